@@ -1,0 +1,1 @@
+"""Find the step at which an agent session went wrong."""

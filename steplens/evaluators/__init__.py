@@ -1,0 +1,1 @@
+"""Scores sessions. Knows no storage."""

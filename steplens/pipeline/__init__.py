@@ -1,0 +1,1 @@
+"""Finds owed work and drives it through ingest, evaluators and storage."""
