@@ -84,7 +84,7 @@ def _json_call(text: str) -> ToolCall:
     if isinstance(value, dict) and isinstance(value.get("function"), dict):
         value = value["function"]
     if isinstance(value, dict) and (name := next((value[key] for key in _NAME_KEYS if key in value), None)):
-        arguments = next((value[key] for key in _ARGUMENT_KEYS if key in value), {})
+        arguments: Any = next((value[key] for key in _ARGUMENT_KEYS if key in value), {})
         is_plain_text = isinstance(arguments, str) and arguments[:1] not in ("{", "")
         return ToolCall(as_text(name), [arguments] if is_plain_text else parse_arguments(arguments))
     named = _JSON_NAME.search(text)

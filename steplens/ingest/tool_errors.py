@@ -9,7 +9,8 @@ from steplens.schemas.jsontext import parsed
 _OPENING = re.compile(
     r"""[\W_]{0,4}(?:
         (?:tool\ |api\ |server\ |internal\ |mcp\ |fatal\ |validation\ )?(?:error|exception|failure)
-            (?:\s*[:!(\]>]|\ [-–]\ |\W*\Z|\ (?:code|executing|calling|while|when|occurred|invoking|running|fetching|in\ tool|-?\d))
+            (?:\s*[:!(\]>]|\ [-–]\ |\W*\Z
+              |\ (?:code|executing|calling|while|when|occurred|invoking|running|fetching|in\ tool|-?\d))
       | (?-i:[\w.]{1,60}(?:Error|Exception))\s*(?:[:(]|\Z)
       | traceback\ \(most\ recent
       | tool_use_error
@@ -19,7 +20,8 @@ _OPENING = re.compile(
       | (?:permission|access)\ denied | (?:timeout|timed\ out|unauthori[sz]ed|forbidden)\s*(?:[:.]|after\b|\Z)
       | rate\ limit\ (?:exceeded|reached) | internal\ server\ error | service\ (?:temporarily\ )?unavailable
       | http(?:/[\d.]+)?\ (?:error\ )?[45]\d\d\b
-      | [45]\d\d:?\ (?:bad\ (?:request|gateway)|unauthorized|forbidden|not\ found|too\ many|internal|service\ unav|gateway\ time)
+      | [45]\d\d:?\ (?:bad\ (?:request|gateway)|unauthorized|forbidden|not\ found|too\ many
+          |internal|service\ unav|gateway\ time)
       | (?:erreur|fehler|erro|errore|ошибка|错误|錯誤|エラー|오류)\s*[:：]
     )""",
     re.I | re.X,
