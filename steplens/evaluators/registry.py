@@ -1,9 +1,88 @@
 """The offline evaluators, and the one way to run them."""
 
-from steplens.schemas.scores import Scores
-from steplens.schemas.session import Session
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+from steplens.evaluators import tool_calling, tool_completeness
+from steplens.schemas.errors import InvalidInput
+from steplens.schemas.scores import Score, Scores
+from steplens.schemas.session import InteractionType, Session
+
+ENTRY_POINT_GROUP = "steplens.evaluators"
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluator:
+    name: str
+    """The property that it scores."""
+    applies_to: InteractionType
+    version: int
+    """Rises when the same input would get another score."""
+    score: Callable[[Session], Iterable[Score]]
+    """One score for each interaction of its type, in order."""
+
+
+BUILT_IN = (
+    Evaluator("tool_calling", "tool_use", tool_calling.VERSION, tool_calling.score),
+    Evaluator("tool_completeness", "tool_use", tool_completeness.VERSION, tool_completeness.score),
+)
+
+
+@cache
+def evaluators() -> tuple[Evaluator, ...]:
+    """The built-in evaluators, then the installed plug-ins by name."""
+    found = {evaluator.name: evaluator for evaluator in BUILT_IN}
+    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: (entry.name, entry.value)):
+        for evaluator in _load(entry):
+            if found.setdefault(evaluator.name, evaluator) is not evaluator:
+                logger.error("The plug-in %s is ignored: %s already has an evaluator.", entry.value, evaluator.name)
+    return tuple(found.values())
+
+
+def evaluator_versions() -> dict[str, int]:
+    return {evaluator.name: evaluator.version for evaluator in evaluators()}
 
 
 def score_interactions(session: Session) -> list[Scores]:
     """The offline scores of each interaction, in order."""
-    return [{} for _ in session.interactions]
+    scores: list[Scores] = [{} for _ in session.interactions]
+    by_type: dict[InteractionType, list[Scores]] = {"tool_use": [], "generation": []}
+    for interaction, own in zip(session.interactions, scores, strict=True):
+        by_type[interaction.type].append(own)
+    for evaluator in evaluators():
+        if targets := by_type[evaluator.applies_to]:
+            for own, score in zip(targets, _run(evaluator, session, len(targets)), strict=True):
+                own[evaluator.name] = score
+    return scores
+
+
+def _run(evaluator: Evaluator, session: Session, expected: int) -> list[Score]:
+    try:
+        scores = list(evaluator.score(session))
+        if len(scores) != expected:
+            raise ValueError(f"it gave {len(scores)} scores for {expected} interactions")
+        for score in scores:
+            if not (
+                score.state != "scored" if score.value is None else score.state == "scored" and 0 <= score.value <= 1
+            ):
+                raise ValueError(f"the value {score.value} does not fit the state {score.state}")
+        return scores
+    except Exception as error:
+        reason = f"The evaluator failed with {type(error).__name__}: {error}"
+        return [Score(state="error", reason=reason) for _ in range(expected)]
+
+
+def _load(entry: EntryPoint) -> list[Evaluator]:
+    try:
+        evaluator = entry.load()
+        if not isinstance(evaluator, Evaluator) or evaluator.applies_to not in ("tool_use", "generation"):
+            raise InvalidInput("it is not an Evaluator of tool_use or generation")
+        return [evaluator]
+    except Exception as error:
+        logger.error("The plug-in %s cannot be loaded: %s", entry.value, error)
+        return []

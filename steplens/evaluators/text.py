@@ -1,0 +1,210 @@
+"""Words, stems and numbers of a text. Results are cached, so evaluators split a text once between them."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sized
+from typing import Generic, TypeVar
+
+import Stemmer
+
+Key = TypeVar("Key", bound=Sized)
+Value = TypeVar("Value")
+
+MAX_CHARACTERS = 200_000
+"""Of a longer text, only this much is read: its two ends."""
+
+_FUNCTION_WORDS = """a about above after again all also am an and any are aren as at be because been before being below
+between both but by can could couldn d did didn do does doesn doing don down during each few for from further had has
+have having he her here hers him his how i if in into is isn it its itself just let ll m may me might more most must my
+myself no nor not now of off on once only or other our ours out over own please re s same shall she should so some such
+t than thank thanks that the their theirs them then there these they this those through to too under until up us ve very
+was wasn we were what when where which while who whom whose why will with would you your yours"""
+STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
+
+_NUMBER_NAMES = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+seventeen eighteen nineteen twenty"""
+_ORDINAL_NAMES = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+_TENS_NAMES = "twenty thirty forty fifty sixty seventy eighty ninety"
+_SCALES = {"hundred": 1e2, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+_SUFFIXES = _SCALES | {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9, "万": 1e4, "亿": 1e8, "億": 1e8}
+NUMBER_WORDS: dict[str, float] = {
+    **{name: value for value, name in enumerate(_NUMBER_NAMES.split())},
+    **{name: value for value, name in enumerate(_ORDINAL_NAMES.split(), 1)},
+    **{name: 10 * tens for tens, name in enumerate(_TENS_NAMES.split(), 2)},
+    **_SCALES,
+    **{"half": 0.5, "single": 1, "couple": 2, "pair": 2, "twice": 2, "double": 2, "dozen": 12},
+}
+_NUMBER_WORD_SET = frozenset(NUMBER_WORDS)
+
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(f"[{_UNSPACED}]+|(?:[^\\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]{{3}}")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_ASCII_FOLD = bytes(ord(chr(code).lower()) if chr(code).isalnum() and code < 128 else 32 for code in range(256))
+_NOT_DIGITS = bytes(code for code in range(256) if not 48 <= code <= 57)
+_DATA_URI = re.compile(r"data:[\w/+.-]{0,80};base64,[\w+/=\\-]*", re.A)
+_ESCAPE = re.compile(r'((?:\\u[0-9a-fA-F]{4})+)|\\([nrt"/\\])')
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+_NUMBER = re.compile(
+    r"(\d{1,3}(?:,\d{3}){1,6}(?!\d)(?:\.\d{1,30})?|\d{1,30}(?:\.\d{1,30})?(?:e[-+]?\d{1,2}(?!\w))?|(?<![\w.])\.\d{1,30})"
+    rf"(?: ?((?:{'|'.join(_SUFFIXES)})(?![a-z])))?",
+    re.I,
+)
+_CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_STEMMER = Stemmer.Stemmer("english", 0)
+
+
+class Cache(dict[Key, Value], Generic[Key, Value]):
+    """A pure function's results, forgotten once their keys outgrow a budget of characters.
+
+    `lru_cache` counts entries instead, so a few huge texts could fill the memory.
+    """
+
+    def __init__(self, function: Callable[[Key], Value], budget: int = 1_000_000) -> None:
+        self._function, self._budget, self._spent = function, budget, 0
+
+    def __missing__(self, key: Key) -> Value:
+        if self._spent > self._budget:
+            self.clear()
+            self._spent = 0
+        self._spent += len(key) + 16
+        value = self[key] = self._function(key)
+        return value
+
+
+def cached(function: Callable[[Key], Value]) -> Callable[[Key], Value]:
+    """Remember what a pure function of one text returns."""
+    return Cache(function).__getitem__
+
+
+def readable(text: str) -> str:
+    """The text as a person would read it: JSON escapes as their characters, no data URIs, a bounded length."""
+    if ";base64," in text:
+        text = _DATA_URI.sub(" ", text)
+    if len(text) > MAX_CHARACTERS:
+        text = f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
+    return _ESCAPE.sub(_unescaped, text) if "\\" in text else text
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    if escape[1]:
+        return bytes.fromhex(escape[1].replace("\\u", "")).decode("utf-16-be", "replace")
+    return _ESCAPED.get(escape[2], escape[2])
+
+
+@cached
+def words(text: str) -> tuple[str, ...]:
+    """Runs of letters and digits, in order, without case or accents. Scripts without spaces give character pairs."""
+    text = readable(text)
+    if text.isascii():
+        return tuple(text.encode().translate(_ASCII_FOLD).decode().split())
+    text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
+    found: list[str] = _WORD.findall(text)
+    if not _UNSPACED_RUN.search(text):
+        return tuple(found)
+    return tuple(part for run in found for part in (_pairs(run) if _UNSPACED_RUN.match(run) else (run,)))
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[start : start + 2] for start in range(len(run) - 1)]
+
+
+@cached
+def name_words(name: str) -> tuple[str, ...]:
+    """The words of an identifier such as `getUserID` or `get_user_id`."""
+    return words(_CAMEL_HUMP.sub(" ", name))
+
+
+@cached
+def content_words(text: str) -> frozenset[str]:
+    """The distinct words, less English function words."""
+    return frozenset(words(text)) - STOP_WORDS
+
+
+@cached
+def stem(word: str) -> str:
+    """The English stem of one of `words`."""
+    return str(_STEMMER.stemWord(word)) if len(word) < 40 else word
+
+
+@cached
+def stems(text: str) -> frozenset[str]:
+    """The stems of the content words."""
+    return frozenset(map(stem, content_words(text)))
+
+
+def has_digit(text: str) -> bool:
+    return bool(text.encode(errors="ignore").translate(None, _NOT_DIGITS))
+
+
+@cached
+def numbers(text: str) -> frozenset[float]:
+    """The unsigned numbers, in digits or English words. "1.5 million" gives both 1.5 and 1,500,000."""
+    found: set[float] = set()
+    plain = readable(text)
+    if has_digit(plain) or not plain.isascii():
+        for digits, suffix in _NUMBER.findall(plain):
+            found.add(value := float(digits.replace(",", "")))
+            if suffix:
+                found.add(round(value * _SUFFIXES.get(suffix.casefold(), 1), 6))
+    if not _NUMBER_WORD_SET.isdisjoint(words(text)):
+        found.update(_spelled_numbers(words(text)))
+    return frozenset(found)
+
+
+def _spelled_numbers(sequence: tuple[str, ...]) -> set[float]:
+    found: set[float] = set()
+    running = 0.0
+    for word in sequence:
+        if (value := NUMBER_WORDS.get(word)) is None:
+            running = 0
+        else:
+            running = (running or 1) * value if word in _SCALES else running + value if running >= 20 else value
+            found.update((value, running))
+    return found
+
+
+@cached
+def looks_english(text: str) -> bool:
+    """Whether English word lists and the embeddings apply. A few plain ASCII words get the benefit of the doubt."""
+    sample = [word for word in words(text)[:200] if not word.isdigit()]
+    if 4 * sum(not word.isascii() for word in sample) > len(sample):
+        return False
+    return sum(word in _FOREIGN_WORDS for word in sample) <= sum(word in _ENGLISH_WORDS for word in sample)
+
+
+# Function words of the widely used Latin-script languages that are not also common in English text.
+_FOREIGN_FUNCTION_WORDS = """el los las del una uno que por para como cual donde cuando esta este es mi con pero quiero
+hace hay y le les des du une est et je vous nous pour dans avec sur quel quelle quels il ce qui mon ma moi au aux der
+das und ist ich nicht ein eine einen wie mit fur von zu mir mein meine bitte wo wer wird den dem im che di della sono
+non mio qual quale nao uma voce meu minha em os het een van ik niet wat hoe voor mijn och att jag vad hur och hva hvad
+hvordan jeg ikke jak jest nie sie czy jaka bir ve nasil icin nedir yang dan apa saya bagaimana untuk ini cua khong toi
+la de en se"""
+_FOREIGN_WORDS = frozenset(_FOREIGN_FUNCTION_WORDS.split())
+_ENGLISH_WORDS = STOP_WORDS - {
+    "a",
+    "i",
+    "in",
+    "no",
+    "me",
+    "do",
+    "as",
+    "on",
+    "was",
+    "so",
+    "an",
+    "am",
+    "d",
+    "s",
+    "t",
+    "m",
+}
+
+
+def quote(text: str, around: str = "", length: int = 160) -> str:
+    """A short verbatim excerpt for evidence: the opening, or the place where `around` first occurs."""
+    found = (
+        re.search(re.escape(around[:length]), text[:MAX_CHARACTERS], re.I) if around and len(text) > length else None
+    )
+    start = max(0, found.start() - length // 3) if found else 0
+    return text[start : start + length].strip()
