@@ -12,7 +12,7 @@ from steplens.evaluators.text import Cache, content_words
 from steplens.schemas.errors import Unavailable
 
 if TYPE_CHECKING:
-    from tokenizers import Tokenizer
+    from tokenizers import CompiledTokenizer
 
 Vectors = NDArray[np.float32]
 
@@ -24,7 +24,7 @@ _TOKENIZER = "wordllama/tokenizers/l2_supercat_tokenizer_config.json"
 
 
 @cache
-def load_model() -> tuple["Tokenizer", NDArray[np.float16]]:
+def load_model() -> tuple["CompiledTokenizer", NDArray[np.float16]]:
     # Importing the package would reconfigure logging, and its loader may go to the network. Its files do neither.
     try:
         from safetensors.numpy import load_file
@@ -32,7 +32,7 @@ def load_model() -> tuple["Tokenizer", NDArray[np.float16]]:
 
         package = distribution("wordllama")
         table = load_file(str(package.locate_file(_WEIGHTS)))["embedding.weight"]
-        return Tokenizer.from_file(str(package.locate_file(_TOKENIZER))), table[:, :DIMENSIONS].copy()
+        return Tokenizer.from_file(str(package.locate_file(_TOKENIZER))).compile(), table[:, :DIMENSIONS].copy()
     except Exception as error:
         raise Unavailable(f"the embedding model cannot be loaded ({error}); reinstall `wordllama`") from error
 
