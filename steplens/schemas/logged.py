@@ -4,9 +4,10 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from steplens.schemas.jsontext import as_text
+from steplens.schemas.scores import Annotation, Fraction
 from steplens.schemas.session import InteractionType
 
 MAX_NAME_LENGTH = 1024
@@ -26,6 +27,8 @@ Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH, coerce_numbers_to_str=Tr
 Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=Any)]
 Time = Annotated[datetime, AfterValidator(_storable_time), Field(description="ISO 8601 or Unix time; UTC if no zone.")]
 Tokens = Annotated[int, Field(ge=0, lt=2**40)]
+Start = Annotated[Time | None, Field(validation_alias=AliasChoices("started_at", "start_time", "timestamp"))]
+End = Annotated[Time | None, Field(validation_alias=AliasChoices("ended_at", "end_time", "finished_at"))]
 
 
 class Strict(BaseModel):
@@ -59,8 +62,11 @@ class LoggedInteraction(Strict):
     model: Name | None = None
     input_tokens: Tokens | None = None
     output_tokens: Tokens | None = None
-    started_at: Time | None = None
-    ended_at: Time | None = None
+    started_at: Start = None
+    ended_at: End = None
+    metadata: dict[str, Any] | None = None
+    annotation: Annotation | None = None
+    scores: dict[Name, Fraction] | None = Field(None, description="Values of your own properties, from 0 to 1.")
 
 
 class LoggedSession(Strict):
@@ -75,8 +81,9 @@ class LoggedSession(Strict):
     model: Name | None = None
     input_tokens: Tokens | None = Field(None, description="The total, where interactions carry none.")
     output_tokens: Tokens | None = None
-    started_at: Time | None = None
-    ended_at: Time | None = None
+    started_at: Start = None
+    ended_at: End = None
+    annotation: Annotation | None = None
     removed_interactions: list[Name] | None = Field(None, description="Ids of earlier interactions to take out.")
 
     @model_validator(mode="after")

@@ -37,6 +37,14 @@ Scores = dict[str, Score]
 
 
 @dataclass(slots=True)
+class Annotation:
+    """A person's verdict. `good` and `bad` override the estimate."""
+
+    verdict: Verdict
+    reason: str = ""
+
+
+@dataclass(slots=True)
 class Outcome:
     """How an interaction or a session went."""
 

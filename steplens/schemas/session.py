@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from pydantic_core import to_json
 
+from steplens.schemas.scores import Annotation, Scores
+
 InteractionType = Literal["tool_use", "generation"]
 
 
@@ -83,6 +85,9 @@ class Interaction:
     output_tokens: int | None = None
     start_ns: int | None = None
     end_ns: int | None = None
+    metadata: dict[str, Any] | None = None
+    annotation: Annotation | None = None
+    logged_scores: Scores | None = None
 
     def fingerprint(self) -> str:
         """Changes when the content does, so that a verdict on older content is not applied to it."""
@@ -107,6 +112,7 @@ class Session:
     span_count: int = 0
     trace_ids: list[str] = field(default_factory=list)
     diagnoses: list[Diagnosis] = field(default_factory=list)
+    annotation: Annotation | None = None
 
     def fingerprint(self) -> str:
         content = [interaction.fingerprint() for interaction in self.interactions]

@@ -1,0 +1,107 @@
+"""Weighs a session by each source of scores, and by the best of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from steplens.evaluators.registry import score_interactions
+from steplens.evaluators.rollup import interaction_outcome, session_outcome
+from steplens.schemas.feedback import Feedback
+from steplens.schemas.results import View
+from steplens.schemas.scores import PROPERTIES, Annotation, Outcome, Score, Scores, ScoringRules, Source
+from steplens.schemas.session import Interaction, Session
+
+
+@dataclass(slots=True)
+class Assessment:
+    view: View
+    scores: Sequence[Scores]
+    outcomes: Sequence[Outcome]
+    outcome: Outcome
+    source: Source
+    """Whose the session's verdict is."""
+
+
+def assess(session: Session, feedback: Iterable[Feedback], rules: ScoringRules) -> list[Assessment]:
+    """One assessment for each source that has scores, then their best if there are several. The last is the default."""
+    own = [f for f in feedback if f.session_id == session.session_id and f.version in (None, session.version)]
+    _annotate(session, [item for item in own if item.source == "user"])
+    offline = _by_rule("offline", "offline", session, score_interactions(session), rules)
+    judge = _judge(session, [item for item in own if item.source == "judge"], offline, rules)
+    user = _user(session, rules)
+    found = [assessment for assessment in (offline, judge, user) if assessment]
+    return found if len(found) == 1 else [*found, _best(session, found, judge, rules)]
+
+
+def _by_rule(view: View, source: Source, session: Session, scores: Sequence[Scores], rules: ScoringRules) -> Assessment:
+    outcomes = [interaction_outcome(each, rules) for each in scores]
+    heeds_people = view in ("user", "best")
+    if heeds_people:
+        outcomes = [_overridden(o, i.annotation) for o, i in zip(outcomes, session.interactions, strict=True)]
+    outcome = session_outcome(session, scores, outcomes, rules)
+    if heeds_people and _decides(session.annotation):
+        outcome, source = _overridden(outcome, session.annotation), "user"
+    return Assessment(view, scores, outcomes, outcome, source)
+
+
+def _decides(annotation: Annotation | None) -> bool:
+    return annotation is not None and annotation.verdict != "unknown"
+
+
+def _overridden(outcome: Outcome, annotation: Annotation | None) -> Outcome:
+    if annotation is None or not _decides(annotation):
+        return outcome
+    is_good = annotation.verdict == "good"
+    reason = annotation.reason or f"Annotated as {annotation.verdict}."
+    return Outcome(annotation.verdict, float(is_good), reason, None if is_good else outcome.first_failure)
+
+
+def _annotate(session: Session, feedback: Sequence[Feedback]) -> None:
+    """Lay people's feedback, oldest first, over what was logged with the session."""
+    by_id = {interaction.id: interaction for interaction in session.interactions} if feedback else {}
+    for item in feedback:
+        target = session if item.interaction_id is None else by_id.get(item.interaction_id)
+        if target and (item.verdict or not item.scores):
+            target.annotation = Annotation(item.verdict, item.reason) if item.verdict else None
+        if isinstance(target, Interaction) and item.scores:
+            target.logged_scores = (target.logged_scores or {}) | item.scores
+
+
+def _user(session: Session, rules: ScoringRules) -> Assessment | None:
+    if not session.annotation and not any(i.annotation or i.logged_scores for i in session.interactions):
+        return None
+    return _by_rule("user", "user", session, [i.logged_scores or {} for i in session.interactions], rules)
+
+
+def _judge(
+    session: Session, feedback: Sequence[Feedback], offline: Assessment, rules: ScoringRules
+) -> Assessment | None:
+    if not feedback:
+        return None
+    latest = {(item.interaction_id, item.basis): item for item in feedback}
+    waiting = Score(reason="The judge has not seen this content yet.", state="waiting", source="judge")
+    scores = []
+    for interaction, expected in zip(session.interactions, offline.scores, strict=True):
+        judged = latest.get((interaction.id, interaction.fingerprint()))
+        scores.append(judged.scores if judged else {name: waiting for name in expected if name in PROPERTIES})
+    assessment = _by_rule("judge", "judge", session, scores, rules)
+    if (whole := latest.get((None, session.fingerprint()))) and whole.verdict:
+        position = next((p for p, i in enumerate(session.interactions) if i.id == whole.first_failure), None)
+        assessment.outcome = Outcome(whole.verdict, whole.score, whole.reason, position)
+    return assessment
+
+
+def _best(session: Session, found: Sequence[Assessment], judge: Assessment | None, rules: ScoringRules) -> Assessment:
+    scores = [_best_scores(each) for each in zip(*(assessment.scores for assessment in found), strict=True)]
+    best = _by_rule("best", "offline", session, scores, rules)
+    if any(_decides(interaction.annotation) or interaction.logged_scores for interaction in session.interactions):
+        best.source = "user"
+    elif best.source != "user" and judge and judge.outcome.verdict != "unknown":
+        best.outcome, best.source = judge.outcome, "judge"
+    return best
+
+
+def _best_scores(weakest_source_first: Iterable[Scores]) -> Scores:
+    best: Scores = {}
+    for scores in weakest_source_first:
+        best |= {name: score for name, score in scores.items() if score.value is not None or name not in best}
+    return best
