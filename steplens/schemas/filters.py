@@ -33,6 +33,7 @@ class Filter(Strict):
     tool: Name | None = None
     fault: Name | None = None
     argument: Name | None = Field(None, description="The tool argument at fault.")
+    diagnosis: Name | None = Field(None, description="A telemetry diagnosis code, such as `no_session_id`.")
     metadata: list[MetadataPair] = Field([], max_length=20, description="`key=value` pairs of session metadata.")
     q: Name | None = Field(None, description="Text in an input, output, action or tool response, in any letter case.")
     source: Source | None = Field(None, description="Whose scores. Lists default to the best, statistics to offline.")
@@ -63,3 +64,10 @@ class InteractionQuery(Filter, Paging):
 
 class StatsQuery(Filter):
     group_by: Grouping = "day"
+
+
+class SpanQuery(Paging):
+    session_id: Name
+    project: Name | None = None
+    version: Name | None = None
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,9}$")

@@ -135,6 +135,12 @@ class ToolStats(Tally):
     errors: int
 
 
+class DiagnosisStats(BaseModel):
+    diagnosis: Diagnosis = Field(description="As the newest session that has it words it.")
+    sessions: int
+    example: str = Field(description="The id of that session.")
+
+
 class Status(BaseModel):
     spans: int = Field(description="Spans stored. One that was sent again can count twice until `pending` is 0.")
     sessions: int

@@ -1,0 +1,62 @@
+"""Reads the bodies of ingestion requests, and stores their records."""
+
+import asyncio
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from fastapi import Request
+
+from steplens.api.context import settings_of, store_of
+from steplens.api.errors import UnreadableBody, UnsupportedMedia
+from steplens.schemas.errors import InvalidInput, TooLarge
+from steplens.schemas.jsontext import loads
+from steplens.schemas.records import Record
+
+Result = TypeVar("Result")
+_INLINE_BYTES = 32 * 1024
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+
+async def read_body(request: Request, parse: Callable[[bytes], Result]) -> Result:
+    """Decompress and parse the body, off the event loop unless it is small."""
+    body, limit = await request.body(), settings_of(request).max_body_bytes
+    encoding = request.headers.get("content-encoding", "identity").strip().lower()
+    if encoding not in ("identity", "gzip", "deflate", ""):
+        raise UnsupportedMedia(f"Content-Encoding {encoding!r} is not supported; use gzip or deflate")
+    is_compressed = encoding in ("gzip", "deflate")
+    if len(body) < _INLINE_BYTES and not is_compressed:
+        return parse(body)
+    # Parsing holds the interpreter anyway, and taking turns bounds the memory that it needs.
+    parsers = request.app.state.parsers
+    return await asyncio.wrap_future(parsers.submit(lambda: parse(_inflate(body, limit) if is_compressed else body)))
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return loads(body)
+    except InvalidInput as error:
+        raise UnreadableBody(f"the body cannot be read: {error}") from None
+
+
+async def store_records(request: Request, records: Sequence[Record]) -> None:
+    """Returns once the records are on disk."""
+    await asyncio.wrap_future(store_of(request).writer.submit(records))
+
+
+def _inflate(body: bytes, limit: int) -> bytes:
+    members: list[bytes] = []
+    room = limit
+    while body:
+        stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+        try:
+            members.append(stream.decompress(body, room + 1))
+        except zlib.error as error:
+            raise UnreadableBody(f"the body cannot be decompressed: {error}") from None
+        # Each further gzip member costs a copy of the rest of the body, so that counts against the limit too.
+        body = stream.unused_data
+        if (room := room - len(members[-1]) - len(body)) < 0:
+            raise TooLarge(f"the decompressed body is over the limit of {limit // 2**20} MB (STEPLENS_MAX_BODY_MB)")
+        if not stream.eof:
+            raise UnreadableBody("the compressed body is cut off")
+    return b"".join(members)

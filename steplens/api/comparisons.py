@@ -1,0 +1,5 @@
+"""The release gate."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""The API that the Deepchecks client speaks."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

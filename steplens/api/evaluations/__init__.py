@@ -1,0 +1,5 @@
+"""Agents, evaluation sets and runs."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

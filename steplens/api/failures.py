@@ -1,0 +1,5 @@
+"""Bad steps, grouped by cause."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

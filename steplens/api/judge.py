@@ -1,0 +1,5 @@
+"""The LLM judge and rescoring."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

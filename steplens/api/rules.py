@@ -1,0 +1,22 @@
+"""A project's thresholds and rollup rule."""
+
+from fastapi import APIRouter
+
+from steplens.api.context import ProjectDep, StoreDep
+from steplens.pipeline.changes import set_rules
+from steplens.schemas.records import DEFAULT_PROJECT
+from steplens.schemas.scores import ScoringRules
+
+router = APIRouter(prefix="/v1", tags=["Scoring"])
+
+
+@router.get("/rules")
+def get_rules(store: StoreDep, project: ProjectDep) -> ScoringRules:
+    return store.rules_of(project or DEFAULT_PROJECT)
+
+
+@router.put("/rules")
+def put_rules(rules: ScoringRules, store: StoreDep, project: ProjectDep) -> ScoringRules:
+    """Replace the rules. The project's sessions are then scored again."""
+    set_rules(store, project or DEFAULT_PROJECT, rules)
+    return rules

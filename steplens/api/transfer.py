@@ -1,0 +1,5 @@
+"""Import and export."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

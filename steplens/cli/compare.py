@@ -1,0 +1,5 @@
+"""Compare two runs or two versions."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Run evaluation sets and compare releases."""
+
+import typer
+
+commands = typer.Typer()

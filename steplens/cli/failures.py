@@ -1,0 +1,5 @@
+"""What to fix first."""
+
+import typer
+
+commands = typer.Typer()

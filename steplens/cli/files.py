@@ -1,0 +1,5 @@
+"""Import, score and export files."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Score stored sessions again."""
+
+import typer
+
+commands = typer.Typer()

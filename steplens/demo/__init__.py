@@ -1,0 +1,1 @@
+"""A scripted support agent, and the telemetry that it sends."""

@@ -1,0 +1,1 @@
+"""The Python API for agents and scripts."""

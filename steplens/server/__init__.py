@@ -1,0 +1,1 @@
+"""Puts the store, the pipeline, the API and the UI together in one process."""

@@ -1,0 +1,68 @@
+"""Runs the server until it is told to stop."""
+
+import gc
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import uvicorn
+
+from steplens.api.grpc import start_grpc
+from steplens.api.guards import is_loopback
+from steplens.schemas.errors import SteplensError
+from steplens.server.app import create_app
+from steplens.settings import Settings
+from steplens.storage.store import Store
+
+_SHUTDOWN_SECONDS = 10
+
+
+class _Server(uvicorn.Server):
+    on_ready: Callable[[], None]
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        gc.freeze()
+        threading.Thread(target=self.on_ready, daemon=True).start()
+
+
+def serve(settings: Settings, on_ready: Callable[[], None]) -> None:
+    if not is_loopback(settings.host):
+        raise SteplensError("listening beyond loopback needs API keys")
+    with ExitStack() as running:
+        store = Store(settings)
+        running.callback(store.close)
+        if store.database.directory:
+            store.database.directory.keep_temporary_files()
+        listener = running.enter_context(_listen(settings))
+        grpc_server = start_grpc(store, settings)
+        running.callback(lambda: grpc_server.stop(_SHUTDOWN_SECONDS).wait())
+        config = uvicorn.Config(
+            create_app(store, settings),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        )
+        server = _Server(config)
+        server.on_ready = on_ready
+        # Uvicorn raises the signal again once it has stopped, which would end the process before the store closes.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        server.run([listener])
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        address = settings.address(settings.port)
+        raise SteplensError(
+            f"cannot listen on {address} ({os.strerror(error.errno or 0)}); choose another --port"
+        ) from None

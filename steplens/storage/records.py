@@ -1,0 +1,108 @@
+"""Raw records, and the ledger of those that have been derived."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from steplens.schemas.errors import Unavailable
+from steplens.schemas.records import Record
+from steplens.storage.clock import Clock
+from steplens.storage.database import Database, integers
+
+# With several writers, batches can land out of order. This covers a slow insert (half of it) and clock skew.
+_LATE_BATCH_NS = 120 * 10**9
+_COLUMNS = {
+    "revision": "UInt64",
+    "batch": "UInt64",
+    "project": "String",
+    "kind": "String",
+    "key": "String",
+    "span_count": "UInt32",
+    "size": "UInt32",
+    "payload": "String",
+}
+
+
+@dataclass(slots=True)
+class Owed:
+    """The oldest batches that are not derived yet."""
+
+    batches: list[int]
+    last_revision: int
+    watermark: int
+    """No earlier batch is owed, once these and the ones found before them are settled."""
+
+
+class Records:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lateness = 0 if database.directory else _LATE_BATCH_NS
+        newest = database.query("SELECT revision FROM records ORDER BY revision DESC LIMIT 1")
+        self._clock = Clock(after=max(newest[0][0] if newest else 0, self._watermark()))
+
+    def append(self, records: Sequence[Record]) -> None:
+        """Store records in one synced insert."""
+        batch = self._clock.take(len(records))
+        rows = [
+            (revision, batch, r.project, r.kind, r.key, r.span_count, len(r.payload), r.payload)
+            for revision, r in enumerate(records, batch)
+        ]
+        self._database.insert("records", _COLUMNS, rows)
+        if self._lateness and time.time_ns() - batch > self._lateness / 2:
+            raise Unavailable("storage took too long to answer")
+
+    def owed(self, most_bytes: int, skipping: Collection[int] = ()) -> Owed | None:
+        asked_at = time.time_ns()
+        found = self._database.query(
+            f"""SELECT batch, max(revision), sum(size) FROM records
+                WHERE {self._unsettled()} AND batch NOT IN {integers([0, *skipping])}
+                GROUP BY batch ORDER BY batch LIMIT 5000"""
+        )
+        batches, last_revision, total = [], 0, 0
+        for batch, revision, size in found:
+            batches.append(batch)
+            last_revision, total = max(last_revision, revision), total + size
+            if total >= most_bytes:
+                break
+        if not batches:
+            return None
+        return Owed(batches, last_revision, min(batches[-1], asked_at - self._lateness))
+
+    def of_batches(self, owed: Owed) -> list[Record]:
+        span = f"revision BETWEEN {owed.batches[0]:d} AND {owed.last_revision:d}"
+        return self._select(f"{span} AND batch IN {integers(owed.batches)}")
+
+    def at(self, revisions: Collection[int]) -> list[Record]:
+        return self._select(f"revision IN {integers(revisions)}") if revisions else []
+
+    def settle(self, owed: Owed) -> None:
+        rows = [(batch, owed.watermark) for batch in owed.batches]
+        self._database.insert("settled", {"batch": "UInt64", "watermark": "UInt64"}, rows)
+
+    def pending(self, project: str | None = None) -> int:
+        """How many traces and sessions have records that are not derived yet."""
+        return self._over_unsettled("uniq(key)", project)
+
+    def pending_spans(self, project: str | None, after: int) -> int:
+        return self._over_unsettled(f"sumIf(span_count, revision > {after:d})", project)
+
+    def _over_unsettled(self, aggregate: str, project: str | None) -> int:
+        of_project = "AND project = {project:String}" if project else ""
+        sql = f"SELECT {aggregate} FROM records WHERE {self._unsettled()} {of_project}"
+        return int(self._database.query(sql, {"project": project} if project else {})[0][0])
+
+    def _unsettled(self) -> str:
+        watermark = self._watermark()
+        return f"""revision >= {watermark:d} AND batch >= {watermark:d}
+                   AND batch NOT IN (SELECT batch FROM settled WHERE batch >= {watermark:d})"""
+
+    def _watermark(self) -> int:
+        newest = self._database.query("SELECT watermark FROM settled ORDER BY batch DESC LIMIT 1")
+        return int(newest[0][0]) if newest else 0
+
+    def _select(self, condition: str) -> list[Record]:
+        rows = self._database.query(
+            f"SELECT project, kind, key, payload, span_count, revision FROM records WHERE {condition}",
+            column_formats={"payload": "bytes"},
+        )
+        return sorted((Record(*row) for row in rows), key=lambda record: record.revision)

@@ -1,0 +1,5 @@
+"""The pages of the web UI."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,69 @@
+"""A real steplens server, in a process of its own."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+
+from steplens.sdk.client import Client
+
+
+def free_port():
+    """A free port whose lower neighbour, for gRPC, is free too."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe, suppress(OSError):
+            port = probe.getsockname()[1]
+            socket.create_server(("127.0.0.1", port - 1)).close()
+            return port
+
+
+class Server:
+    """Keyword arguments are settings: `Server(path, max_body_mb=1)` sets STEPLENS_MAX_BODY_MB."""
+
+    def __init__(self, folder: Path, environment=None, **settings):
+        self.data, self.log = folder / "data", folder / "server.log"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        settings = {"scoring_processes": 1} | settings
+        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("STEPLENS_")}
+        self.environment |= {f"STEPLENS_{name.upper()}": str(value) for name, value in settings.items()}
+        self.environment |= environment or {}
+        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        self.process = None
+
+    def start(self):
+        command = [sys.executable, "-m", "steplens", "serve", "--data", self.data, "--port", str(self.port)]
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
+        deadline = time.monotonic() + 120
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx.TransportError):
+                if self.http.get("/healthz").is_success:
+                    return self
+            time.sleep(0.05)
+        self.kill()
+        raise RuntimeError(f"the server did not start:\n{self.log.read_text()}")
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def client(self, project=None):
+        return Client(self.url, project=project)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+        self.http.close()
