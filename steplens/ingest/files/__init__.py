@@ -1,0 +1,1 @@
+"""Files of sessions, transcripts, telemetry and tables, read as a stream."""
