@@ -1,0 +1,104 @@
+"""Finds ids, figures, names and answers in a reply that nothing in the session supports."""
+
+import re
+
+from steplens.evaluators.claims.figures import figures_of
+from steplens.evaluators.claims.record import Record
+from steplens.evaluators.claims.reply import short_answer
+from steplens.evaluators.findings import Finding
+from steplens.evaluators.text import STOP_WORDS, content_words, has_digit, looks_english, quote, stem, words
+
+_BRIEF = 50
+"""In a reply of up to this many words, each claim is likely to be the point."""
+_IDENTIFIER = re.compile(
+    r"(?<![\w/=.%-])(?:#\w{0,6}\d{4,30}|[A-Z]{2,8}[-_]?\d{4,30}|[A-Z]{1,8}-\d{4,30}|(?=\d{0,20}[A-Z]{1,20}\d{1,20}[A-Z])[A-Z\d]{6,40})\b"
+)
+_STANDARD = re.compile(r"(?:ISO|RFC|IEC|IEEE|CVE|PEP|SHA|RSA|FY|UTC|GMT)(?![A-Z])")
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,30}(?: [A-Z][a-z]{2,30}){0,4}\b(?! ?[(:*])")
+_EXAMPLE = re.compile(r"\b(?:e\.g\.|for example|for instance|such as|suppose|typically|usually)", re.I)
+_CALENDAR = """january february march april may june july august september october november december monday tuesday
+wednesday thursday friday saturday sunday celsius fahrenheit"""
+_COMMON = STOP_WORDS | frozenset(_CALENDAR.split()) | {"yes", "true", "false", "none", "neither"}
+_SOURCES = "no tool result, user message or prompt"
+
+
+def check_facts(text: str, record: Record) -> list[Finding | None]:
+    """Without tool results a reply rests on the model's own knowledge, which the session cannot confirm or refute."""
+    if not record.has_results or not record.is_complete:
+        return []
+    found = [_answer(text, record), _names(text, record)]
+    if has_digit(text):
+        found += [_identifiers(text, record), _figures(text, record)]
+    return found
+
+
+def _identifiers(text: str, record: Record) -> Finding | None:
+    stated = [identifier for identifier in _IDENTIFIER.findall(text) if not _STANDARD.match(identifier)]
+    for identifier in stated:
+        known, parts = record.words(), words(identifier)
+        serial = max(re.findall(r"\d+", identifier), key=len)
+        if known.issuperset(parts) or "".join(parts) in known or (len(serial) > 3 and serial in known):
+            continue
+        reason = f"The reply gives the id {identifier}, which {_SOURCES} contains."
+        value = 0.6 if _EXAMPLE.search(text) else 0.25
+        return Finding(value, reason, "unsupported_claim", [quote(text, identifier)])
+    return Finding(1.0, "The reply's ids come from the session.") if stated else None
+
+
+def _figures(text: str, record: Record) -> Finding | None:
+    figures = figures_of(text, record)
+    if not figures:
+        return None
+    missing = [figure.text for figure in figures if not figure.supported]
+    if not missing:
+        return Finding(1.0, "The reply's figures come from the session, or follow from it.")
+    share = len(missing) / len(figures)
+    reason = f"The reply states {', '.join(missing[:4])}, which {_SOURCES} gives or implies."
+    central = share >= 0.33 if len(words(text)) <= _BRIEF else share > 0.6 and len(missing) > 1
+    is_fault = central and bool(record.turn_calls) and not _EXAMPLE.search(text)
+    value = 0.45 - 0.15 * share if is_fault else 0.9 - 0.35 * share
+    return Finding(value, reason, "unsupported_claim", [quote(text, missing[0])])
+
+
+def _names(text: str, record: Record) -> Finding | None:
+    if not record.turn_calls or text[1:].islower():
+        return None
+    asked = content_words(record.request)
+    names = [name for name in dict.fromkeys(_NAME.findall(text)[:100]) if content_words(name) - _COMMON - asked]
+    if not names or not _same_language(text, record):
+        return None
+    missing = [name for name in names if record.words().isdisjoint(content_words(name) - _COMMON)]
+    if not missing:
+        return Finding(1.0, "The reply's names come from the session.")
+    reason = f"The reply names {', '.join(missing[:3])}, which {_SOURCES} mentions."
+    # One word may be a translation or a spelt-out code, and other results in the reply show that it read them.
+    is_fault = missing == names and " " in missing[0] and len(words(text)) <= _BRIEF and not _uses_results(text, record)
+    value = 0.4 if is_fault else 0.95 - 0.2 * len(missing) / len(names)
+    return Finding(value, reason, "unsupported_claim", [quote(text, missing[0])])
+
+
+def _uses_results(text: str, record: Record) -> bool:
+    distinctive = content_words(" ".join(word for word in text.split()[1:] if not word.islower()))
+    distinctive -= content_words(record.request)
+    return any(not distinctive.isdisjoint(words(call.tool_response or "")) for call in record.turn_calls[-8:])
+
+
+def _answer(text: str, record: Record) -> Finding | None:
+    answer = short_answer(text) or (text if len(text) < 40 and text.istitle() else "")
+    terms = {word for word in content_words(answer) - _COMMON if word.isalpha()}
+    if not terms or not _same_language(answer, record):
+        return None
+    known = record.words()
+    missing = {word for word in terms - known if stem(word) not in known and f"{word}s" not in known}
+    if not missing:
+        return Finding(1.0, "The answer is found in the session.")
+    is_fault = missing == terms and answer is not text
+    reason = f"The answer has words that {_SOURCES} contains: {', '.join(sorted(missing)[:4])}."
+    value = 0.4 if is_fault else 0.85 - 0.3 * len(missing) / len(terms)
+    return Finding(value, reason, "unsupported_claim", [quote(answer)])
+
+
+def _same_language(text: str, record: Record) -> bool:
+    """A translated name is not an invented one, and other languages capitalise other words."""
+    results = (call.tool_response or "" for call in record.turn_calls[-3:])
+    return looks_english(text) and all(map(looks_english, results))

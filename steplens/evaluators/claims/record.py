@@ -1,0 +1,72 @@
+"""What the agent had been told and had done by the time of a reply."""
+
+import math
+
+from steplens.evaluators.calls import OpenFailures, effect_of
+from steplens.evaluators.text import MAX_CHARACTERS, numbers, words
+from steplens.schemas.session import Interaction
+
+
+class Record:
+    """Texts are split only when a reply makes a claim, and then once each."""
+
+    def __init__(self) -> None:
+        self.turn_calls: list[Interaction] = []
+        self.failures = OpenFailures()
+        """Of the current turn."""
+        self.request = ""
+        self.replies: set[str] = set()
+        self.has_results = self.has_acted = self.has_history = False
+        self.is_complete = True
+        """False once a result is missing, or too long to read in full: anything could have been in it."""
+        self._turn = -1
+        self._known: set[str] = set()
+        self._without_words: list[str] = []
+        self._without_numbers: list[str] = []
+        self._words: set[str] = set()
+        self._numbers: set[float] = set()
+
+    def add(self, step: Interaction) -> None:
+        if step.turn != self._turn:
+            self._turn, self.turn_calls, self.failures = step.turn, [], OpenFailures()
+        self.request = step.input
+        self.has_history |= bool(step.history)
+        for text in (step.full_prompt, step.input, step.history):
+            self._note(text)
+        for logged in step.steps:
+            self._note(logged.value)
+        if step.type == "tool_use":
+            self.turn_calls.append(step)
+            self.failures.add(step)
+            self.has_results |= step.tool_response is not None
+            self.has_acted |= not step.error and effect_of(step.tool_name) != "read"
+            self.is_complete &= step.tool_response is not None or step.error
+            self._note(step.action)
+            self._note(step.tool_response or "")
+
+    def add_reply(self, reply: Interaction) -> None:
+        """A claim is judged where it is first made, and not each time that it is repeated."""
+        self.replies.add(reply.output)
+        self._note(reply.output)
+
+    def _note(self, text: str) -> None:
+        if text and text not in self._known:
+            self._known.add(text)
+            self._without_words.append(text)
+            self._without_numbers.append(text)
+            self.is_complete &= len(text) <= MAX_CHARACTERS
+
+    def words(self) -> set[str]:
+        while self._without_words:
+            self._words.update(words(self._without_words.pop()))
+        return self._words
+
+    def numbers(self) -> set[float]:
+        """Every number so far, and what it may be rounded to."""
+        while self._without_numbers:
+            for number in numbers(self._without_numbers.pop()):
+                self._numbers.add(number)
+                if number % 1:
+                    self._numbers.update(round(number + 1e-9, places) for places in range(7))
+                    self._numbers.add(math.floor(number))
+        return self._numbers

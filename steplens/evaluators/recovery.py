@@ -1,0 +1,99 @@
+"""Decides which of a session's failed interactions the agent made good, whoever judged them."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from steplens.evaluators.calls import call_key, effect_of, makes_good, same_goal
+from steplens.evaluators.reactions import asks_again, pushes_back
+from steplens.schemas.scores import Outcome
+from steplens.schemas.session import Interaction
+
+_HORIZON = 20
+"""How many later calls are tried as the remedy for a failed one. An identical retry counts at any distance."""
+
+
+def unrecovered(steps: Sequence[Interaction], outcomes: Sequence[Outcome], failed: dict[int, set[str]]) -> list[int]:
+    """The positions, of those in `failed`, that stay failed. It maps each one to its failing properties."""
+    session = _Recovery(steps, outcomes, failed)
+    return [position for position in failed if not session.recovered(position)]
+
+
+class _Recovery:
+    def __init__(self, steps: Sequence[Interaction], outcomes: Sequence[Outcome], failed: dict[int, set[str]]) -> None:
+        self._steps, self._outcomes, self._failed = steps, outcomes, failed
+        self._wasted = Counter(steps[p].turn for p in failed if self._is_waste(p))
+        self._turn_ends = {step.turn: position for position, step in enumerate(steps)}
+        self._sound = [
+            position
+            for position, step in enumerate(steps)
+            # A needless call still brings its result.
+            if step.type == "tool_use" and not step.error and failed.get(position, _PLANNING) == _PLANNING
+        ]
+        self._last_sound = {call_key(steps[position]): position for position in self._sound}
+        self._sound_by_tool: dict[str, list[int]] = defaultdict(list)
+        for position in self._sound:
+            self._sound_by_tool[steps[position].tool_name].append(position)
+
+    def recovered(self, position: int) -> bool:
+        step, properties = self._steps[position], self._failed[position]
+        if step.type == "generation":
+            return self._answered_again(position)
+        if self._is_waste(position) and self._wasted[step.turn] > 1:
+            return False  # a loop
+        if not step.error and effect_of(step.tool_name) == "write" and properties != _RESULT:
+            return False  # what is done stays done
+        if properties == _PLANNING and not step.error:
+            return self._ends_well(position)
+        return self._redone(position) or (properties == _RESULT and not step.error and self._found_elsewhere(position))
+
+    def _is_waste(self, position: int) -> bool:
+        """Poor planning that no later call can undo: a needless result, or a failure met again."""
+        step = self._steps[position]
+        if "planning_efficiency" not in self._failed[position]:
+            return False
+        earlier = self._steps[max(0, position - _HORIZON) : position]
+        return not step.error or any(s.tool_name == step.tool_name and s.arguments == step.arguments for s in earlier)
+
+    def _ends_well(self, position: int) -> bool:
+        end = self._turn_ends[self._steps[position].turn]
+        return end > position and end not in self._failed
+
+    def _redone(self, position: int) -> bool:
+        step = self._steps[position]
+        if self._last_sound.get(call_key(step), -1) > position:
+            return True
+        later = _after(self._sound_by_tool[step.tool_name], position) + _after(self._sound, position)
+        return any(makes_good(step, self._steps[other]) for other in later)
+
+    def _found_elsewhere(self, position: int) -> bool:
+        """A lookup that came to nothing is part of exploring, if the turn found something and ended well."""
+        step, start = self._steps[position], bisect_right(self._sound, position)
+        earlier = (self._steps[other] for other in self._sound[max(0, start - _HORIZON) : start])
+        return self._ends_well(position) and (
+            any(self._steps[other].model_call != step.model_call for other in self._sound[start : start + _HORIZON])
+            or any(other.turn == step.turn and same_goal(step, other) for other in earlier)
+        )
+
+    def _answered_again(self, position: int) -> bool:
+        """The same turn went on to a good reply, or the user had it done over until it was good."""
+        step = self._steps[position]
+        end = self._turn_ends[step.turn]
+        for _ in range(_HORIZON):
+            if end > position and self._outcomes[end].verdict != "bad" and self._steps[end].type == "generation":
+                return True
+            if end + 1 == len(self._steps):
+                break
+            following = self._steps[end + 1]
+            if not (pushes_back(following.input) or asks_again(step.input, following.input)):
+                break
+            end = self._turn_ends[following.turn]
+        return False
+
+
+_PLANNING, _RESULT = {"planning_efficiency"}, {"tool_completeness"}
+
+
+def _after(positions: list[int], position: int) -> list[int]:
+    start = bisect_right(positions, position)
+    return positions[start : start + _HORIZON]
