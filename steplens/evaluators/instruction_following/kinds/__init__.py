@@ -1,0 +1,27 @@
+"""The kinds of instruction. Each module adds its rules when it is imported."""
+
+from steplens.evaluators.instruction_following.kinds import (
+    choices,
+    counts,
+    data,
+    keywords,
+    language,
+    layout,
+    lettering,
+    positions,
+    wordplay,
+)
+from steplens.evaluators.instruction_following.kinds.counts import topics_named
+
+__all__ = [
+    "choices",
+    "counts",
+    "data",
+    "keywords",
+    "language",
+    "layout",
+    "lettering",
+    "positions",
+    "topics_named",
+    "wordplay",
+]
