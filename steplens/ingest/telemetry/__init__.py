@@ -1,0 +1,1 @@
+"""Assembles sessions from spans and log records, in any instrumentation's dialect."""
