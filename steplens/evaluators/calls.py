@@ -85,9 +85,12 @@ def same_goal(first: Interaction, second: Interaction) -> bool:
     before, after = _argument_words(first), _argument_words(second)
     if first.tool_name == second.tool_name:
         # Swapping one thing that the user named for another is the next item on a list.
-        asked = frozenset(words(first.input))
+        asked = set(words(first.input))
         dropped, added = before - after, after - before
-        return first.turn != second.turn or not (dropped and dropped <= asked and added and added <= asked)
+        if dropped and added and dropped <= asked and added <= asked:
+            return False
+        # After a timeout there was nothing to correct, so a call about something else is not a second try.
+        return not (first.error and is_transient(first) and _differ_in_subject(first, second))
     if (effect_of(first.tool_name) == "write") != (effect_of(second.tool_name) == "write"):
         return False
     if before and after and before.isdisjoint(after):
@@ -109,6 +112,13 @@ def makes_good(failed: Interaction, later: Interaction) -> bool:
     return later.model_call != failed.model_call and same_goal(failed, later)
 
 
+def _differ_in_subject(first: Interaction, second: Interaction) -> bool:
+    """Whether the leading argument, if it is a name or an id, has become another."""
+    leading = [value[:500].casefold() for value in argument_values(first.arguments)[:1]]
+    later = [value[:500].casefold() for value in argument_values(second.arguments)]
+    return any(old.count(" ") < 2 and not any(old in new for new in later) for old in leading)
+
+
 def _argument_words(step: Interaction) -> set[str]:
     return {word for value in argument_values(step.arguments) for word in words(value[:500])} - STOP_WORDS
 
@@ -121,8 +131,11 @@ class OpenFailures:
     def __init__(self) -> None:
         self.steps: list[Interaction] = []
 
-    def add(self, step: Interaction) -> None:
+    def add(self, step: Interaction) -> bool:
+        """Take in the next call, and say whether it made a failure good."""
+        before = len(self.steps)
         if step.error:
             self.steps = [*self.steps[1 - self._KEPT :], step]
-        elif self.steps:
+        elif before:
             self.steps = [failed for failed in self.steps if not makes_good(failed, step)]
+        return len(self.steps) < before

@@ -13,14 +13,14 @@ _REJECTION = re.compile(
 )
 _FRICTION = re.compile(
     r"\b(?:i (?:already|just) (?:said|told|gave|provided|asked)|i (?:said|meant|asked for|told you)\b"
-    r"|as i (?:said|ment)"
+    r"|as i (?:said|ment)|actually, i (?:was|wanted)"
     r"|misunderstanding|mix-?up|some confusion|(?:a|some) mistake|(?:did|does)(?:n['’]t| not) (?:work|help|seem right)"
     r"|still (?:not|no|isn['’]t|doesn['’]t|can['’]t|broken|fail)|are you sure|try again|(?:check|look) again)"
 )
 _CUES = frozenset(
     """wrong incorrect right correct true asked said meant want wanted listening forgot ignored missed misunderstood
     mistake made answer include follow told gave provided already mentioned misunderstanding mix mixup confusion work
-    help still sure try check look""".split()  # noqa: SIM905
+    help actually still sure try check look""".split()  # noqa: SIM905
 )
 _AGREEMENT = re.compile(
     r"\b(?:yes|yeah|yep|sure|ok|okay|confirm\w*|go ahead|proceed|do it|please do|approved?|agreed?|correct"

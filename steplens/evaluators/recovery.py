@@ -6,22 +6,24 @@ from collections.abc import Sequence
 
 from steplens.evaluators.calls import call_key, effect_of, makes_good, same_goal
 from steplens.evaluators.reactions import asks_again, pushes_back
-from steplens.schemas.scores import Outcome
+from steplens.schemas.scores import Scores
 from steplens.schemas.session import Interaction
 
 _HORIZON = 20
 """How many later calls are tried as the remedy for a failed one. An identical retry counts at any distance."""
+_PLANNING, _RESULT = {"planning_efficiency"}, {"tool_completeness"}
+_OWED_CALLS = ("unexecuted_call", "unfinished")
 
 
-def unrecovered(steps: Sequence[Interaction], outcomes: Sequence[Outcome], failed: dict[int, set[str]]) -> list[int]:
+def unrecovered(steps: Sequence[Interaction], scores: Sequence[Scores], failed: dict[int, set[str]]) -> list[int]:
     """The positions, of those in `failed`, that stay failed. It maps each one to its failing properties."""
-    session = _Recovery(steps, outcomes, failed)
+    session = _Recovery(steps, scores, failed)
     return [position for position in failed if not session.recovered(position)]
 
 
 class _Recovery:
-    def __init__(self, steps: Sequence[Interaction], outcomes: Sequence[Outcome], failed: dict[int, set[str]]) -> None:
-        self._steps, self._outcomes, self._failed = steps, outcomes, failed
+    def __init__(self, steps: Sequence[Interaction], scores: Sequence[Scores], failed: dict[int, set[str]]) -> None:
+        self._steps, self._scores, self._failed = steps, scores, failed
         self._wasted = Counter(steps[p].turn for p in failed if self._is_waste(p))
         self._turn_ends = {step.turn: position for position, step in enumerate(steps)}
         self._sound = [
@@ -79,19 +81,19 @@ class _Recovery:
         """The same turn went on to a good reply, or the user had it done over until it was good."""
         step = self._steps[position]
         end = self._turn_ends[step.turn]
+        # A call that the reply only announced or spelt out is made good by making it.
+        owes_a_call = any(score.fault in _OWED_CALLS for score in self._scores[position].values())
         for _ in range(_HORIZON):
-            if end > position and self._outcomes[end].verdict != "bad" and self._steps[end].type == "generation":
+            if end > position and end not in self._failed and self._steps[end].type == "generation":
                 return True
             if end + 1 == len(self._steps):
                 break
             following = self._steps[end + 1]
-            if not (pushes_back(following.input) or asks_again(step.input, following.input)):
+            makes_the_call = owes_a_call and following.type == "tool_use"
+            if not (makes_the_call or pushes_back(following.input) or asks_again(step.input, following.input)):
                 break
             end = self._turn_ends[following.turn]
         return False
-
-
-_PLANNING, _RESULT = {"planning_efficiency"}, {"tool_completeness"}
 
 
 def _after(positions: list[int], position: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""The rules that turn scores into verdicts. They hold for any source of scores, so they read no fault code."""
+"""The rules that turn scores into verdicts. They hold for any source of scores, so they need no fault code."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ def session_outcome(
     if all(outcome.verdict == "unknown" for outcome in outcomes):
         return Outcome("unknown", None, "No interaction could be scored.")
     failed = {p: _failing(scores[p], rules) for p, outcome in enumerate(outcomes) if outcome.verdict == "bad"}
-    standing = unrecovered(steps, outcomes, failed) if failed and rules.forgive_recovered else list(failed)
+    standing = unrecovered(steps, scores, failed) if failed and rules.forgive_recovered else list(failed)
     quality = _quality(scores, outcomes, rules)
     if standing:
         first = standing[0]

@@ -25,7 +25,7 @@ def check_claims(session: Session) -> Iterator[Score | None]:
         following = interactions[position] if position < len(interactions) else None
         ends_turn = following is None or following.turn != step.turn
         text = spoken(step.output)
-        found = [*check_facts(text, record), check_success(step, text, record)]
+        found = [*check_facts(step, text, record), check_success(step, text, record)]
         if ends_turn:
             found += check_delivery(step, text, record, is_last=following is None)
             found.append(check_reaction(step, following.input if following else session.closing_input))

@@ -2,10 +2,10 @@
 
 import re
 
-from steplens.evaluators.calls import effect_of
 from steplens.evaluators.claims.record import Record
 from steplens.evaluators.claims.reply import short_answer
 from steplens.evaluators.findings import Finding
+from steplens.evaluators.planning_efficiency.progress import Progress
 from steplens.evaluators.reactions import asks_again, pushes_back, rejects
 from steplens.evaluators.text import STOP_WORDS, content_words, looks_english, quote, words
 from steplens.schemas.session import Interaction
@@ -15,6 +15,10 @@ _GIVING_UP = re.compile(
     r" (?:be )?(?:\w+ly )?(?:determin|find|found|identif|answer|locat|complet|finish|figure|solv|retriev|confirm)"
     r"|(?:insufficient|not enough|no (?:clear|specific|relevant)) (?:information|data|evidence)"
     r"|i (?:do not|don['’]t) know|i give up)",
+    re.I,
+)
+_NO_ACCESS = re.compile(
+    r"\b(?:(?:cannot|can['’]t|unable to) (?:access|retrieve|look up|check)|(?:do not|don['’]t) have (?:\w+ )?access)",
     re.I,
 )
 _GIVING_UP_CUES = frozenset(("cannot", "t", "unable", "not", "no", "failed", "insufficient", "give"))
@@ -46,6 +50,8 @@ def check_delivery(reply: Interaction, text: str, record: Record, is_last: bool)
         found.append(_empty_promise(text, is_last))
     if record.turn_calls:
         found += [_gave_up(text, record, is_last), _left_out(text, record), _after_long_search(record)]
+    elif reply.tools:
+        found.append(_never_tried(text))
     return found
 
 
@@ -123,14 +129,21 @@ def _left_out(text: str, record: Record) -> Finding | None:
 
 
 def _after_long_search(record: Record) -> Finding | None:
-    """An answer that took many searches is seldom one that a search settled."""
-    if len(record.turn_calls) < 2:
+    """An agent that kept rewording its query had not found what it wanted."""
+    calls = record.turn_calls[-12:]
+    if len({call.tool_name for call in calls}) == len(calls):
         return None
-    rounds = {
-        call.model_call
-        for call in record.turn_calls[-12:]
-        if effect_of(call.tool_name) == "read" and "search" in call.tool_name.lower() and call.action.count(" ") > 2
-    }
-    if len(rounds) < 2:
+    progress = Progress()
+    stalls = [stall for call in calls if (stall := progress.check(call))]
+    if not stalls:
         return None
-    return Finding(0.5 + 0.65 / len(rounds), f"The reply comes after {len(rounds)} rounds of searching.")
+    reason = f"The reply follows {len(stalls) + 1} tries at the same query, so the results may not settle it."
+    return Finding(0.5 + 0.25 / len(stalls), reason, None, stalls[-1].evidence)
+
+
+def _never_tried(text: str) -> Finding | None:
+    excuse = None if _GIVING_UP_CUES.isdisjoint(words(text)) else _NO_ACCESS.search(text)
+    if excuse is None:
+        return None
+    reason = "The reply says that the information is out of reach, without having tried any tool."
+    return Finding(0.6, reason, None, [quote(text, excuse[0])])

@@ -2,11 +2,13 @@
 
 import re
 
+from steplens.evaluators.calls import effect_of, subject_of
 from steplens.evaluators.claims.figures import figures_of
 from steplens.evaluators.claims.record import Record
 from steplens.evaluators.claims.reply import short_answer
 from steplens.evaluators.findings import Finding
-from steplens.evaluators.text import STOP_WORDS, content_words, has_digit, looks_english, quote, stem, words
+from steplens.evaluators.text import STOP_WORDS, content_words, has_digit, looks_english, quote, stem, stems, words
+from steplens.schemas.session import Interaction
 
 _BRIEF = 50
 """In a reply of up to this many words, each claim is likely to be the point."""
@@ -16,20 +18,32 @@ _IDENTIFIER = re.compile(
 _STANDARD = re.compile(r"(?:ISO|RFC|IEC|IEEE|CVE|PEP|SHA|RSA|FY|UTC|GMT)(?![A-Z])")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,30}(?: [A-Z][a-z]{2,30}){0,4}\b(?! ?[(:*])")
 _EXAMPLE = re.compile(r"\b(?:e\.g\.|for example|for instance|such as|suppose|typically|usually)", re.I)
+_YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
+_YES_OR_NO = re.compile(r"(?:yes|no)\b", re.I)
 _CALENDAR = """january february march april may june july august september october november december monday tuesday
 wednesday thursday friday saturday sunday celsius fahrenheit"""
 _COMMON = STOP_WORDS | frozenset(_CALENDAR.split()) | {"yes", "true", "false", "none", "neither"}
 _SOURCES = "no tool result, user message or prompt"
 
 
-def check_facts(text: str, record: Record) -> list[Finding | None]:
-    """Without tool results a reply rests on the model's own knowledge, which the session cannot confirm or refute."""
-    if not record.has_results or not record.is_complete:
+def check_facts(reply: Interaction, text: str, record: Record) -> list[Finding | None]:
+    """A reply that owes nothing to tools rests on the model's knowledge, which the session cannot confirm or refute."""
+    if not record.is_complete:
         return []
-    found = [_answer(text, record), _names(text, record)]
+    found = [_answer(text, record), _names(text, record)] if record.turn_calls else []
     if has_digit(text):
-        found += [_identifiers(text, record), _figures(text, record)]
+        skipped_a_tool = not record.turn_calls and _could_look_up(reply)
+        if record.has_results or skipped_a_tool:
+            found += [_identifiers(text, record), _figures(text, record, skipped_a_tool)]
     return found
+
+
+def _could_look_up(reply: Interaction) -> bool:
+    asked = stems(reply.input)
+    return any(
+        effect_of(tool.name) != "write" and not asked.isdisjoint(subject_of(tool.name) | stems(tool.description[:100]))
+        for tool in reply.tools
+    )
 
 
 def _identifiers(text: str, record: Record) -> Finding | None:
@@ -45,23 +59,30 @@ def _identifiers(text: str, record: Record) -> Finding | None:
     return Finding(1.0, "The reply's ids come from the session.") if stated else None
 
 
-def _figures(text: str, record: Record) -> Finding | None:
-    figures = figures_of(text, record)
+def _figures(text: str, record: Record, skipped_a_tool: bool) -> Finding | None:
+    figures = [figure for figure in figures_of(text, record) if record.has_results or figure.is_measure]
     if not figures:
         return None
-    missing = [figure.text for figure in figures if not figure.supported]
+    missing = [figure for figure in figures if not figure.supported]
     if not missing:
-        return Finding(1.0, "The reply's figures come from the session, or follow from it.")
+        if all(figure.is_given for figure in figures):
+            return Finding(1.0, "The reply's figures come from the session.")
+        return Finding(0.9, "The reply works out figures of its own. They follow from numbers in the session.")
     share = len(missing) / len(figures)
-    reason = f"The reply states {', '.join(missing[:4])}, which {_SOURCES} gives or implies."
-    central = share >= 0.33 if len(words(text)) <= _BRIEF else share > 0.6 and len(missing) > 1
-    is_fault = central and bool(record.turn_calls) and not _EXAMPLE.search(text)
-    value = 0.45 - 0.15 * share if is_fault else 0.9 - 0.35 * share
-    return Finding(value, reason, "unsupported_claim", [quote(text, missing[0])])
+    if len(words(text)) > _BRIEF:
+        is_central = share > 0.6 and len(missing) > 1
+    else:
+        # A year beside one that was looked up is often common knowledge.
+        is_central = share > 0.5 if all(_YEAR.fullmatch(figure.text) for figure in missing) else share >= 0.33
+    needed_a_source = bool(record.turn_calls) or (skipped_a_tool and any(figure.is_measure for figure in missing))
+    is_fault = is_central and needed_a_source and not _EXAMPLE.search(text)
+    reason = f"The reply states {', '.join(figure.text for figure in missing[:4])}, which {_SOURCES} gives or implies."
+    value = 0.45 - 0.15 * share if is_fault else 0.85 - 0.3 * share
+    return Finding(value, reason, "unsupported_claim", [quote(text, missing[0].text)])
 
 
 def _names(text: str, record: Record) -> Finding | None:
-    if not record.turn_calls or text[1:].islower():
+    if text[1:].islower():
         return None
     asked = content_words(record.request)
     names = [name for name in dict.fromkeys(_NAME.findall(text)[:100]) if content_words(name) - _COMMON - asked]
@@ -88,11 +109,13 @@ def _answer(text: str, record: Record) -> Finding | None:
     terms = {word for word in content_words(answer) - _COMMON if word.isalpha()}
     if not terms or not _same_language(answer, record):
         return None
-    known = record.words()
-    missing = {word for word in terms - known if stem(word) not in known and f"{word}s" not in known}
+    missing = terms - record.words()
+    if missing:
+        returned = {root for call in record.turn_calls[-8:] for root in stems(call.tool_response or "")}
+        missing = {word for word in missing if stem(word) not in returned}
     if not missing:
         return Finding(1.0, "The answer is found in the session.")
-    is_fault = missing == terms and answer is not text
+    is_fault = missing == terms and answer is not text and not _YES_OR_NO.match(answer)
     reason = f"The answer has words that {_SOURCES} contains: {', '.join(sorted(missing)[:4])}."
     value = 0.4 if is_fault else 0.85 - 0.3 * len(missing) / len(terms)
     return Finding(value, reason, "unsupported_claim", [quote(answer)])

@@ -12,7 +12,7 @@ _LARGEST_COUNT = 12
 _FIGURE = re.compile(
     r"(?=[\d$€£¥])(?<![\w.,:/#^-])(?:\d+(?:[:/-]\d+)+\w*|\d+(?:\.\d+){2,}|\d{1,2} ?[ap]\.?m\b"
     r"|(?P<currency>[$€£¥])?(?P<digits>\d{1,3}(?:,\d{3}){1,6}|\d{1,24})(?:[.,](?P<decimals>\d{1,20}))?"
-    r"(?P<unit> ?(?:%|°|[CF]\b|degrees))?(?![\w:/]|[.,]\d))",
+    r"(?P<unit> ?(?:%|°[CF]?|[CF]\b|degrees))?(?![\w:/]|[.,]\d))",
     re.I,
 )
 _MINUS = re.compile(r"(?<=[\s(])-(?=\d)")
@@ -24,7 +24,11 @@ class Figure:
     text: str
     value: float
     places: int
+    is_measure: bool
+    """It has a currency or a unit."""
+    is_given: bool = False
     supported: bool = False
+    """It is given, or follows from what is."""
 
 
 def figures_of(text: str, record: Record) -> list[Figure]:
@@ -34,13 +38,15 @@ def figures_of(text: str, record: Record) -> list[Figure]:
         if match["digits"] and len(stated) < _MOST_FIGURES:
             decimals = match["decimals"] or ""
             value = float(f"{match['digits'].replace(',', '')}.{decimals}")
-            if decimals or match["currency"] or match["unit"] or value > _LARGEST_COUNT:
-                stated.setdefault(value, Figure(match[0], value, len(decimals)))
+            is_measure = bool(match["currency"] or match["unit"])
+            if decimals or is_measure or value > _LARGEST_COUNT:
+                stated.setdefault(value, Figure(match[0], value, len(decimals), is_measure))
     if not stated:
         return []
     known, figures = record.numbers(), list(stated.values())
     for figure in figures:
-        figure.supported = figure.value in known or not figure.value or _other_notation(figure) in known
+        figure.is_given = figure.value in known or not figure.value or _other_notation(figure) in known
+        figure.supported = figure.is_given
     if not all(figure.supported for figure in figures):
         _derive(figures, _operands(text, record))
     return figures

@@ -2,7 +2,7 @@
 
 import math
 
-from steplens.evaluators.calls import OpenFailures, effect_of
+from steplens.evaluators.calls import OpenFailures, effect_of, verb_of
 from steplens.evaluators.text import MAX_CHARACTERS, numbers, words
 from steplens.schemas.session import Interaction
 
@@ -16,7 +16,9 @@ class Record:
         """Of the current turn."""
         self.request = ""
         self.replies: set[str] = set()
-        self.has_results = self.has_acted = self.has_history = False
+        self.deeds: set[str] = set()
+        """The verbs of the calls that may have changed something; an empty one for a tool with no known verb."""
+        self.has_results = self.has_history = False
         self.is_complete = True
         """False once a result is missing, or too long to read in full: anything could have been in it."""
         self._turn = -1
@@ -39,7 +41,8 @@ class Record:
             self.turn_calls.append(step)
             self.failures.add(step)
             self.has_results |= step.tool_response is not None
-            self.has_acted |= not step.error and effect_of(step.tool_name) != "read"
+            if not step.error and effect_of(step.tool_name) != "read":
+                self.deeds.add(verb_of(step.tool_name))
             self.is_complete &= step.tool_response is not None or step.error
             self._note(step.action)
             self._note(step.tool_response or "")
@@ -69,4 +72,6 @@ class Record:
                 if number % 1:
                     self._numbers.update(round(number + 1e-9, places) for places in range(7))
                     self._numbers.add(math.floor(number))
+                elif number >= 100_000:
+                    self._numbers.add(number % 10_000)  # "the card ending in 1234"
         return self._numbers

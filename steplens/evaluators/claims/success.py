@@ -5,13 +5,18 @@ import re
 from steplens.evaluators.calls import argument_values, effect_of, verb_of
 from steplens.evaluators.claims.record import Record
 from steplens.evaluators.findings import Finding
-from steplens.evaluators.text import content_words, looks_english, quote, stem, words
+from steplens.evaluators.reactions import agrees
+from steplens.evaluators.text import content_words, looks_english, name_words, quote, stem, stems, words
 from steplens.schemas.session import Interaction
 
 _DEEDS = """booked reserved cancelled canceled refunded sent emailed scheduled rescheduled created updated deleted
 removed submitted processed issued placed charged paid transferred saved changed modified upgraded exchanged
 deployed published uploaded activated deactivated approved added applied reset"""
 _IN_THE_WORLD = frozenset(("booked", "reserved", "cancelled", "canceled", "refunded", "emailed", "charged", "deployed"))
+"""Deeds that a reply cannot do by itself, as it can update or create a text."""
+_PAPERWORK = frozenset(("processed", "issued", "submitted", "placed"))
+"""Deeds that take their meaning from their object, as in "the refund was processed"."""
+_IRREGULAR = {"sent": "send", "paid": "pay"}
 _DEED_WORDS = frozenset(_DEEDS.split())
 _DONE = re.compile(
     r"\b(?:(?P<own>(?:i|we)(?:['’]ve| have)?)|(?:has|have) (?:now )?been|(?:is|are) now"
@@ -22,9 +27,11 @@ _DONE = re.compile(
 _CELEBRATION = re.compile(r"\b(?:successful(?:ly)?|all set|is (?:confirmed|complete|done|booked))\b|^\W*done\b", re.I)
 _CONDITION = re.compile(r"\b(?:if|once|when|after|until|whether|unless|before|not|no|none|nothing|already)\b", re.I)
 _ADMISSION = re.compile(
-    r"n['’]t\b|\b(?:not|no|cannot|unable|fail\w*|errors?|sorry|apolog\w+|unfortunately|issues? (?:with|w?h?i)|an issue"
-    r"|problems?|trouble|unavailable|unsuccessful|invalid|denied|declined|rejected|blocked|timed out|timeout|down"
-    r"|insufficient|missing|however|instead|difficult\w+)\b",
+    r"\b(?:(?:could|did|was|were|is|are|ca|does|has|have|wo)n['’]t|don['’]t (?:have|see)|(?<!do )not|do not have|cannot"
+    r"|no (?!problem|worries|further|charge|extra)|unable|fail\w*|errors?|sorry|apolog\w+|unfortunately|trouble"
+    r"|(?:an?|some|technical|temporary|persistent) (?:issue|problem|difficult)\w*|unavailable|unsuccessful|invalid"
+    r"|denied|declined|rejected|blocked|timed out|timeout|is down|insufficient|missing|however|instead|already"
+    r"|please (?:provide|try|check|verify|double))\b",
     re.I,
 )
 
@@ -35,16 +42,15 @@ def check_success(reply: Interaction, text: str, record: Record) -> Finding | No
         return _after_failure(text, claim, record.failures.steps[-1], record)
     if claim is None:
         return None
-    if record.has_acted:
-        return Finding(1.0, "The action that the reply reports is matched by a call that succeeded.")
     deed = claim["deed"].lower()
-    could_act = any(_performs(tool.name, deed) for tool in reply.tools)
-    if record.has_history or not (could_act or (deed in _IN_THE_WORLD and (reply.tools or record.has_results))):
+    verbs = _verbs_for(deed, reply, text[max(0, claim.start() - 60) : claim.end() + 40])
+    if record.deeds and not (verbs and _only_other_deeds(verbs, record)):
+        return Finding(0.9, "The reply reports a change, and a call did make one. Its details cannot be checked.")
+    if record.has_history or not (verbs or (deed in _IN_THE_WORLD and (reply.tools or record.has_results))):
         return None
-    # "It has been cancelled" may pass on a status that was looked up.
-    if not claim["own"] and (not record.is_complete or _is_status(deed, record)):
+    if not claim["own"] and _may_be_a_status({stem(deed), *map(stem, verbs)}, record):
         return None
-    reason = f"The reply says that something was {deed}, but no call that changes anything has succeeded."
+    reason = f"The reply says that something was {deed}, but no call has done that."
     return Finding(0.2, reason, "claimed_without_action", [quote(text, claim[0])])
 
 
@@ -58,13 +64,34 @@ def _claim_in(text: str) -> re.Match[str] | None:
     return None
 
 
-def _performs(tool_name: str, deed: str) -> bool:
-    verb = verb_of(tool_name)
-    return effect_of(tool_name) == "write" and stem({"sent": "send", "paid": "pay"}.get(deed, deed)) == stem(verb)
+def _verbs_for(deed: str, reply: Interaction, sentence: str) -> set[str]:
+    """The verbs of the tools on offer that could have done the deed."""
+    root, topics = stem(_IRREGULAR.get(deed, deed)), stems(sentence) if deed in _PAPERWORK else frozenset()
+    writers = (tool.name for tool in reply.tools if effect_of(tool.name) == "write")
+    return {
+        verb_of(name)
+        for name in writers
+        if stem(verb_of(name)) == root or not topics.isdisjoint(map(stem, name_words(name)))
+    }
 
 
-def _is_status(deed: str, record: Record) -> bool:
-    return record.has_results and any(form in record.words() for form in (deed, deed.replace("ll", "l"), "status"))
+def _only_other_deeds(verbs: set[str], record: Record) -> bool:
+    """Earlier turns changed other things, and this one changed nothing."""
+    if "" in record.deeds or not verbs.isdisjoint(record.deeds) or not _asked_for(set(map(stem, verbs)), record):
+        return False
+    return all(effect_of(call.tool_name) == "read" for call in record.turn_calls[-50:])
+
+
+def _asked_for(roots: set[str], record: Record) -> bool:
+    return not roots.isdisjoint(stems(record.request)) or agrees(record.request)
+
+
+def _may_be_a_status(roots: set[str], record: Record) -> bool:
+    """Words such as "has been cancelled" can pass on what a lookup said."""
+    if not record.has_results:
+        return not record.is_complete
+    returned = (stems(call.tool_response or "") for call in record.turn_calls[-8:])
+    return not record.is_complete or not _asked_for(roots, record) or any(not roots.isdisjoint(r) for r in returned)
 
 
 def _after_failure(text: str, claim: re.Match[str] | None, failed: Interaction, record: Record) -> Finding | None:

@@ -25,6 +25,7 @@ def score(session: Session) -> Iterator[Score]:
     """One score for each Tool Use, in order."""
     steps = [interaction for interaction in session.interactions if interaction.type == "tool_use"]
     repeats, progress, changes, failures = Repeats(steps), Progress(), Changes(), OpenFailures()
+    turn_ends = set({step.turn: count for count, step in enumerate(steps, 1)}.values())
     position, shortfall = -1, 0.0
     for step in session.interactions:
         if step.type != "tool_use":
@@ -43,23 +44,28 @@ def score(session: Session) -> Iterator[Score]:
             repeat or progress.check(step),
             check_plan(steps, position),
             check_order(steps, position),
-            _avoidable_failure(step),
+            _failure(step, is_abandoned=position + 1 in turn_ends and step is not session.interactions[-1]),
         ]
         if effect_of(step.tool_name) == "write":
             found += changes.check(step, failures.steps)
         findings = [finding for finding in found if finding]
-        inherited = shortfall if previous else 0.0
+        is_remedy = failures.add(step)
+        inherited = shortfall if previous and not is_remedy else 0.0
         shortfall = _INHERITED * max([inherited, *(min(0.5, 1 - finding.value) for finding in findings)])
         if inherited > 0.06 and not repeat:
             findings.append(Finding(1 - inherited, "It follows steps of this turn that were wasted or doubtful."))
-        failures.add(step)
         yield combine([*findings, _footing(step, previous)])
 
 
-def _avoidable_failure(step: Interaction) -> Finding | None:
-    if not step.error or is_transient(step):
+def _failure(step: Interaction, is_abandoned: bool) -> Finding | None:
+    if not step.error:
         return None
-    return Finding(0.7, "The call was refused, so the step gained nothing.", None, [quote(step.tool_response or "")])
+    evidence = [quote(step.tool_response or step.action)]
+    if is_abandoned:
+        return Finding(0.55, "The call failed, and the agent tried nothing more before it replied.", None, evidence)
+    if is_transient(step):
+        return Finding(0.9, "The call met an error that the agent could not have foreseen.", None, evidence)
+    return Finding(0.7, "The call was refused, so the step gained nothing.", None, evidence)
 
 
 def _footing(step: Interaction, previous: Interaction | None) -> Finding:

@@ -108,9 +108,16 @@ def check_order(steps: Sequence[Interaction], position: int) -> Finding | None:
         if len(value) < 100 and value not in step.input and _stands_for_a_result(value, siblings):
             reason = f"An argument stands in for a result that did not exist yet. Wait for {siblings[-1]} to return."
             return Finding(0.3, reason, "premature_call", [quote(step.action, value)])
-    if _orders_steps(step.input):
+    opens_the_turn = all(
+        other.model_call == step.model_call or other.turn != step.turn
+        for other in steps[max(0, position - _NEARBY) : position]
+    )
+    if opens_the_turn and _orders_steps(step.input):
         reason = f"The request puts its steps in order, but this call went out before {siblings[-1]} had returned."
         return Finding(0.75, reason, None, [quote(step.action)])
+    if effect_of(step.tool_name) == "write" and any(effect_of(name) == "read" for name in siblings):
+        reason = "The change went out together with a lookup, so it could not take the result into account."
+        return Finding(0.8, reason, None, [quote(step.action)])
     return None
 
 

@@ -1,13 +1,16 @@
 """Notices an agent asking for the same thing in other words, and whether that brings anything new."""
 
+import re
 from dataclasses import dataclass, field
 
-from steplens.evaluators.calls import argument_values, effect_of, verb_of
+from steplens.evaluators.calls import argument_values, effect_of, same_goal, verb_of
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.text import content_words, quote, stems, words
 from steplens.schemas.session import Interaction
 
 _LONGEST_QUERY = 1000
+_CODE_ARGUMENTS = frozenset(("command", "cmd", "code", "script", "sql"))
+_CODE = re.compile(r"[\n=|;{]|\w\(|^(?i:select) |^[\W\d]*$")
 _SUBSTANTIAL_RESULT = 300
 _REWORDED = 0.5
 """The share of a query's terms that earlier queries must have used."""
@@ -24,6 +27,7 @@ class _Attempts:
     seen: set[str] = field(default_factory=set)
     results: set[str] = field(default_factory=set)
     last_query: str = ""
+    last_step: Interaction | None = None
     rewordings: int = 0
     stale: int = 0
 
@@ -49,20 +53,23 @@ class Progress:
         found = None
         if attempts is None:
             attempts = self._by_tool[step.agent, step.tool_name] = _Attempts()
-        elif query and attempts.last_query and result:
+        elif query and result and attempts.last_step and same_goal(attempts.last_step, step):
             found = _reworded(step, query, result, attempts)
         if not found and len(result) >= _SUBSTANTIAL_RESULT and result in attempts.results:
             found = Finding(0.6, "Other arguments brought a result that the agent already had.", None, [quote(result)])
         attempts.unread.append((query, result))
         attempts.results.add(result)
-        attempts.last_query = query or attempts.last_query
+        if query:
+            attempts.last_query, attempts.last_step = query, step
         return found
 
 
 def _query_of(step: Interaction) -> str:
     """The free text among the arguments. Code and documents are edited and run again, which is not rewording."""
-    values = argument_values(step.arguments)
-    return " ".join([value for value in values if " " in value and len(value) < _LONGEST_QUERY and "\n" not in value])
+    phrases = [value for value in argument_values(step.arguments) if " " in value and len(value) < _LONGEST_QUERY]
+    if not phrases or (isinstance(step.arguments, dict) and not _CODE_ARGUMENTS.isdisjoint(step.arguments)):
+        return ""
+    return " ".join([phrase for phrase in phrases if not _CODE.search(phrase)])
 
 
 def _reworded(step: Interaction, query: str, result: str, attempts: _Attempts) -> Finding | None:

@@ -106,7 +106,7 @@ def _failed_again(step: Interaction, last: Interaction, attempts: int, pays_off:
 
 def _in_a_new_turn(step: Interaction, last: Interaction) -> Finding:
     if step.tool_response is None or _essence(step) != _essence(last) or asks_again(last.input, step.input):
-        return Finding(0.95, "The same call again, for a new message from the user.")
+        return Finding(0.9, "The same call again, for a new message from the user.")
     return Finding(0.8, "A new turn fetched a result that the agent already had.", None, [quote(step.action)])
 
 
