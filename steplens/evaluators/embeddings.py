@@ -1,5 +1,6 @@
 """Small static word embeddings: WordLlama's (MIT), read from the files that its package ships."""
 
+import math
 from collections.abc import Collection
 from functools import cache
 from importlib.metadata import distribution
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from steplens.evaluators.text import Cache, content_words
+from steplens.evaluators.text import Cache, cached, content_sequence
 from steplens.schemas.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -28,8 +29,10 @@ def load_model() -> tuple["CompiledTokenizer", NDArray[np.float16]]:
     # Importing the package would reconfigure logging, and its loader may go to the network. Its files do neither.
     try:
         from safetensors.numpy import load_file
+        from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
         from tokenizers import Tokenizer
 
+        threadpool_limits(1, "blas")  # On matrices this small, more threads only spin.
         package = distribution("wordllama")
         table = load_file(str(package.locate_file(_WEIGHTS)))["embedding.weight"]
         return Tokenizer.from_file(str(package.locate_file(_TOKENIZER))).compile(), table[:, :DIMENSIONS].copy()
@@ -39,31 +42,36 @@ def load_model() -> tuple["CompiledTokenizer", NDArray[np.float16]]:
 
 def _embed(word: str) -> bytes:
     tokenizer, table = load_model()
-    tokens = tokenizer.encode(word[:40], add_special_tokens=False).ids
-    return bytes(table[tokens].sum(axis=0, dtype=np.float32).tobytes())
+    vector = table[tokenizer.encode(word[:40], add_special_tokens=False).ids].sum(axis=0, dtype=np.float32)
+    length = math.sqrt(vector @ vector) + 1e-9
+    return bytes((vector / length).tobytes() + np.float32(length).tobytes())
 
 
 # Joining bytes builds a matrix several times faster than stacking arrays does.
-_word_vector = Cache(_embed, budget=1_200_000).__getitem__
+_word_row = Cache(_embed, budget=1_200_000).__getitem__
 
 
-def word_vectors(words: Collection[str]) -> Vectors:
-    """One row for each word. A row's length grows with how much its word says."""
-    return np.frombuffer(b"".join(map(_word_vector, words)), np.float32).reshape(len(words), DIMENSIONS)
+def embed(words: Collection[str]) -> tuple[Vectors, Vectors]:
+    """A row of length 1 for each word, and each word's weight, which grows with how much the word says."""
+    rows = np.ndarray((len(words), DIMENSIONS + 1), np.float32, b"".join(map(_word_row, words)))
+    return rows[:, :DIMENSIONS], rows[:, DIMENSIONS]
 
 
-def unit(vectors: Vectors) -> Vectors:
-    """A vector, or each row, scaled to length 1."""
-    scaled: Vectors = vectors / (np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True)) + 1e-9)
-    return scaled
+def direction(words: Collection[str]) -> Vectors:
+    """What the words are about together, as a vector of length 1; zero if there are none."""
+    rows, weights = embed(words)
+    total: Vectors = weights @ rows
+    return total / (math.sqrt(total @ total) + 1e-9)
 
 
-def _embed_text(text: str) -> Vectors:
-    return unit(word_vectors(sorted(content_words(text))[:MAX_WORDS]).sum(axis=0))
+def closest(words: Collection[str], candidates: Collection[str]) -> float:
+    """The cosine of the most alike pair of words."""
+    return float((embed(words)[0] @ embed(candidates)[0].T).max(initial=0))
 
 
-text_vector = Cache(_embed_text).__getitem__
-"""The direction of a text's content words; zero if it has none."""
+@cached
+def text_vector(text: str) -> Vectors:
+    return direction(content_sequence(text)[:MAX_WORDS])
 
 
 def similarity(first: str, second: str) -> float:

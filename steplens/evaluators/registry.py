@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from typing import get_args
 
-from steplens.evaluators import tool_calling, tool_completeness
-from steplens.schemas.errors import InvalidInput
+from steplens.evaluators import instruction_following, planning_efficiency, tool_calling, tool_completeness
 from steplens.schemas.scores import Score, Scores
 from steplens.schemas.session import InteractionType, Session
 
@@ -29,7 +29,9 @@ class Evaluator:
 
 BUILT_IN = (
     Evaluator("tool_calling", "tool_use", tool_calling.VERSION, tool_calling.score),
+    Evaluator("planning_efficiency", "tool_use", planning_efficiency.VERSION, planning_efficiency.score),
     Evaluator("tool_completeness", "tool_use", tool_completeness.VERSION, tool_completeness.score),
+    Evaluator("instruction_following", "generation", instruction_following.VERSION, instruction_following.score),
 )
 
 
@@ -38,9 +40,8 @@ def evaluators() -> tuple[Evaluator, ...]:
     """The built-in evaluators, then the installed plug-ins by name."""
     found = {evaluator.name: evaluator for evaluator in BUILT_IN}
     for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: (entry.name, entry.value)):
-        for evaluator in _load(entry):
-            if found.setdefault(evaluator.name, evaluator) is not evaluator:
-                logger.error("The plug-in %s is ignored: %s already has an evaluator.", entry.value, evaluator.name)
+        if (evaluator := _load(entry)) and found.setdefault(evaluator.name, evaluator) is not evaluator:
+            logger.error("The plug-in %s is ignored: %s already has an evaluator.", entry.value, evaluator.name)
     return tuple(found.values())
 
 
@@ -67,9 +68,8 @@ def _run(evaluator: Evaluator, session: Session, expected: int) -> list[Score]:
         if len(scores) != expected:
             raise ValueError(f"it gave {len(scores)} scores for {expected} interactions")
         for score in scores:
-            if not (
-                score.state != "scored" if score.value is None else score.state == "scored" and 0 <= score.value <= 1
-            ):
+            is_scored = score.state == "scored"
+            if is_scored != (score.value is not None) or not 0 <= (score.value or 0) <= 1:
                 raise ValueError(f"the value {score.value} does not fit the state {score.state}")
         return scores
     except Exception as error:
@@ -77,12 +77,13 @@ def _run(evaluator: Evaluator, session: Session, expected: int) -> list[Score]:
         return [Score(state="error", reason=reason) for _ in range(expected)]
 
 
-def _load(entry: EntryPoint) -> list[Evaluator]:
+def _load(entry: EntryPoint) -> Evaluator | None:
     try:
         evaluator = entry.load()
-        if not isinstance(evaluator, Evaluator) or evaluator.applies_to not in ("tool_use", "generation"):
-            raise InvalidInput("it is not an Evaluator of tool_use or generation")
-        return [evaluator]
     except Exception as error:
         logger.error("The plug-in %s cannot be loaded: %s", entry.value, error)
-        return []
+        return None
+    if isinstance(evaluator, Evaluator) and evaluator.applies_to in get_args(InteractionType):
+        return evaluator
+    logger.error("The plug-in %s is not an Evaluator of tool_use or generation.", entry.value)
+    return None

@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sized
+from itertools import filterfalse
 from typing import Generic, TypeVar
 
-import Stemmer
+import Stemmer  # type: ignore[import-not-found]
 
 Key = TypeVar("Key", bound=Sized)
 Value = TypeVar("Value")
@@ -67,7 +68,8 @@ class Cache(dict[Key, Value], Generic[Key, Value]):
         if self._spent > self._budget:
             self.clear()
             self._spent = 0
-        self._spent += len(key) + 16
+        # Past the part that is read, a text costs only its own bytes.
+        self._spent += 16 + min(len(key), MAX_CHARACTERS + len(key) // 16)
         value = self[key] = self._function(key)
         return value
 
@@ -75,6 +77,10 @@ class Cache(dict[Key, Value], Generic[Key, Value]):
 def cached(function: Callable[[Key], Value]) -> Callable[[Key], Value]:
     """Remember what a pure function of one text returns."""
     return Cache(function).__getitem__
+
+
+def word_set(listing: str) -> frozenset[str]:
+    return frozenset(listing.split())
 
 
 def readable(text: str) -> str:
@@ -119,6 +125,12 @@ def name_words(name: str) -> tuple[str, ...]:
 def content_words(text: str) -> frozenset[str]:
     """The distinct words, less English function words."""
     return frozenset(words(text)) - STOP_WORDS
+
+
+@cached
+def content_sequence(text: str) -> tuple[str, ...]:
+    """The words in order and with repeats, less English function words."""
+    return tuple(filterfalse(STOP_WORDS.__contains__, words(text)))
 
 
 @cached
@@ -167,14 +179,22 @@ def _spelled_numbers(sequence: tuple[str, ...]) -> set[float]:
 @cached
 def looks_english(text: str) -> bool:
     """Whether English word lists and the embeddings apply. A few plain ASCII words get the benefit of the doubt."""
-    sample = [word for word in words(text)[:200] if not word.isdigit()]
-    if 4 * sum(not word.isascii() for word in sample) > len(sample):
-        return False
-    return sum(word in _FOREIGN_WORDS for word in sample) <= sum(word in _ENGLISH_WORDS for word in sample)
+    sample = words(text)[:200]
+    if not "".join(sample).isascii():
+        lettered = [word for word in sample if not word.isdigit()]
+        if 4 * sum(not word.isascii() for word in lettered) > len(lettered):
+            return False
+    foreign = _FOREIGN_WORDS.intersection(sample)
+    return not foreign or len(foreign) <= len(_ENGLISH_WORDS.intersection(sample))
+
+
+def is_english(text: str) -> bool:
+    """As `looks_english`, without the benefit of the doubt."""
+    return not _ENGLISH_WORDS.isdisjoint(words(text)) and looks_english(text)
 
 
 # Function words of the widely used Latin-script languages that are not also common in English text.
-_FOREIGN_FUNCTION_WORDS = """el los las del una uno que por para como cual donde cuando esta este es mi con pero quiero
+_FOREIGN_FUNCTION_WORDS = """el del una uno que por para como cual donde cuando esta este es mi con pero quiero
 hace hay y le les des du une est et je vous nous pour dans avec sur quel quelle quels il ce qui mon ma moi au aux der
 das und ist ich nicht ein eine einen wie mit fur von zu mir mein meine bitte wo wer wird den dem im che di della sono
 non mio qual quale nao uma voce meu minha em os het een van ik niet wat hoe voor mijn och att jag vad hur och hva hvad

@@ -1,20 +1,87 @@
 """Tool Completeness: does the tool's result give what the request needs?"""
 
+import math
+import re
 from collections.abc import Iterator
 
-from steplens.schemas.scores import Score
-from steplens.schemas.session import Session
+from steplens.evaluators.calls import argument_values
+from steplens.evaluators.text import content_sequence, looks_english, quote, words
+from steplens.evaluators.tool_completeness.failures import check_failure
+from steplens.evaluators.tool_completeness.passages import answer_odds, is_prose, lacks_figure, measure
+from steplens.evaluators.tool_completeness.records import judge_record
+from steplens.evaluators.tool_names import argument_role, tool_kind
+from steplens.schemas.scores import DEFAULT_THRESHOLD, Score
+from steplens.schemas.session import Interaction, Session
 
 VERSION = 1
 
+_MAX_QUESTIONS = 3
+_STEEPNESS = 1.5  # puts a typical answer near 0.95, level with a clean record
+_OFF_TOPIC = 0.25
+_PROGRAM = re.compile(r"\s*(?:select\b.{1,2000}\bfrom\b|with \w+ as|query ?[\w(]*\s*\{|\{)", re.I | re.S)
+
 
 def score(session: Session) -> Iterator[Score]:
-    for call in session.interactions:
-        if call.type != "tool_use":
-            continue
-        if call.tool_response is None:
-            yield Score(state="not_applicable", reason="No result was captured for this call.")
-        elif call.error:
-            yield Score(0.0, "The tool returned an error.", "tool_error", [call.tool_response[:160]])
-        else:
-            yield Score(0.9, "The tool returned a result.")
+    steps = session.interactions
+    for position, step in enumerate(steps):
+        if step.type == "tool_use":
+            yield _score_result(steps, position)
+
+
+def _score_result(steps: list[Interaction], position: int) -> Score:
+    call = steps[position]
+    result = call.tool_response
+    if result is None and not call.error:
+        return Score(state="not_applicable", reason="No result was captured for this call.")
+    if tool_kind(call.tool_name) == "internal" and not call.error:
+        return Score(
+            state="not_applicable", reason="This tool steers the agent, and is not meant to bring information."
+        )
+    result = result or ""
+    if failure := check_failure(call, result):
+        return failure
+    if ";base64," in result and len(words(result)) < 12:
+        return Score(state="not_applicable", reason="The result is binary data, which cannot be read offline.")
+    asked = questions(call)
+    for question in asked:
+        # A search that repeats its query has not thereby answered it.
+        for echo in (f'"query": "{question}"', f'"query":"{question}"'):
+            result = result.replace(echo, "", 1)
+    if asked and is_prose(result) and looks_english(result):
+        return _judge_passages(asked, result, quote(call.tool_response or ""))
+    if not call.input and not asked:
+        return Score(state="not_applicable", reason="The request was not captured, so nothing says what was needed.")
+    return judge_record(steps, position, result, is_search=bool(asked))
+
+
+def questions(call: Interaction) -> list[str]:
+    """What a search asks in English. It says what this step needs better than the request does."""
+    if isinstance(call.arguments, dict):
+        values = [
+            value
+            for name, given in call.arguments.items()
+            if argument_role(name) == "query"
+            for value in argument_values(given)
+        ]
+    else:
+        values = argument_values(call.arguments) if "search" in call.tool_name.lower() else []
+    return [
+        value for value in values if content_sequence(value) and looks_english(value) and not _PROGRAM.match(value)
+    ][:_MAX_QUESTIONS]
+
+
+def _judge_passages(asked: list[str], result: str, opening: str) -> Score:
+    measured = {question: measure(question, result) for question in asked}
+    question = max(asked, key=lambda question: answer_odds(measured[question]))
+    odds = answer_odds(measured[question])
+    reason = "The result touches on the subject, but does not seem to answer the query."
+    if lacks_figure(question, result):
+        odds -= 1.5
+        reason = "The query asks for a figure, and the result holds none."
+    value = round(1 / (1 + math.exp(-_STEEPNESS * odds)), 4)
+    if value >= DEFAULT_THRESHOLD:
+        return Score(value, "The result covers the query." if value > 0.75 else "The result covers the query in part.")
+    evidence = [quote(question), opening]
+    if measured[question].focus < _OFF_TOPIC:
+        return Score(value, "The result is not about what the query asks.", "irrelevant_result", evidence)
+    return Score(value, reason, "incomplete_result", evidence)

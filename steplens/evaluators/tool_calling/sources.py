@@ -1,0 +1,93 @@
+"""Everything that the agent had been told before a call: where a value can come from."""
+
+import re
+from collections.abc import Callable, Hashable, Iterable
+
+from steplens.evaluators.calls import argument_values
+from steplens.evaluators.text import MAX_CHARACTERS, numbers, readable, stems, words
+from steplens.schemas.session import Interaction
+
+EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,6}")
+_DIGITS = re.compile(r"\d+")
+_SPACED_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){6,20}")
+_ATTACHMENT = re.compile(r"\[(?:input_)?(?:image|audio|file|document|video|blob|uri)\w*\]|;base64,")
+PHONE_DIGITS = 7
+
+
+def digit_runs(text: str) -> list[str]:
+    return _DIGITS.findall(text)
+
+
+def _exact_forms(text: str) -> list[str]:
+    """E-mail addresses, runs of digits, and the end of each number that is written in groups."""
+    text = readable(text)
+    grouped = ["".join(digit_runs(number))[-PHONE_DIGITS:] for number in _SPACED_DIGITS.findall(text)]
+    return [*digit_runs(text), *grouped, *(EMAIL.findall(text.lower()) if "@" in text else ())]
+
+
+class _Index:
+    """What `extract` finds in a growing list of texts. A text is read once, and only when an answer needs it."""
+
+    def __init__(self, texts: list[str], extract: Callable[[str], Iterable[Hashable]]) -> None:
+        self._texts, self._extract = texts, extract
+        self._found: set[Hashable] = set()
+        self._read = 0
+
+    def __contains__(self, item: Hashable) -> bool:
+        while item not in self._found and self._read < len(self._texts):
+            self._found.update(self._extract(self._texts[self._read]))
+            self._read += 1
+        return item in self._found
+
+
+class Sources:
+    def __init__(self) -> None:
+        self._texts: list[str] = []
+        self._seen = {""}
+        self._checked = 0
+        self._has_gap = False
+        self.words = _Index(self._texts, words)
+        self.stems = _Index(self._texts, stems)
+        self.numbers = _Index(self._texts, numbers)
+        self.exact = _Index(self._texts, _exact_forms)
+        self.requests: list[str] = []
+        self.last_reply = self.last_result = ""
+
+    def add(self, text: str) -> None:
+        if text not in self._seen:
+            self._seen.add(text)
+            self._texts.append(text)
+
+    def begin(self, step: Interaction) -> None:
+        """Take in what the agent saw before this step."""
+        if not self.requests or self.requests[-1] != step.input:
+            self.requests.append(step.input)
+            self.add(step.input)
+        self.add(step.full_prompt)
+        self.add(step.history)
+        for extra in step.steps:
+            self.add(extra.value)
+
+    def finish(self, step: Interaction) -> None:
+        """Take in what the step brought. A plan is no source: that is where a model invents its values."""
+        if step.type == "generation":
+            self.last_reply = step.output
+            self.add(step.output)
+        elif step.tool_response is None:
+            self._has_gap = True
+        else:
+            result = step.tool_response
+            self.last_result = result or self.last_result
+            if step.error:
+                # "No user u_17" does not make u_17 a known value.
+                for value in argument_values(step.arguments):
+                    result = result.replace(value, " ") if len(value) > 2 else result
+            self.add(result)
+
+    @property
+    def complete(self) -> bool:
+        """Whether all that the agent saw can be read here, so that a value found nowhere was made up."""
+        for text in self._texts[self._checked :]:
+            self._has_gap = self._has_gap or len(text) > MAX_CHARACTERS or bool(_ATTACHMENT.search(text))
+        self._checked = len(self._texts)
+        return not self._has_gap and bool(self.requests[-1])

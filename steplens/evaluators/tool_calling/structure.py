@@ -1,0 +1,69 @@
+"""Checks that the call names a real tool and fits its schema."""
+
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any
+
+from jsonschema_rs import ValidationError
+
+from steplens.evaluators.tool_calling.doubts import Doubt, shown
+from steplens.evaluators.tool_calling.toolbox import Definition, Toolbox
+from steplens.schemas.session import Interaction
+
+_FAULTS = {"required": "missing_argument", "type": "wrong_type", "additionalProperties": "unknown_argument"}
+
+
+def unknown_tool(call: Interaction, toolbox: Toolbox) -> Doubt:
+    alike = get_close_matches(call.tool_name[:100], list(toolbox.tools), n=1)
+    advice = f"The closest is `{alike[0]}`." if alike else f"They include {', '.join(islice(toolbox.tools, 8))}."
+    reason = f"{shown(call.tool_name)} is not among the tools on offer. {advice}"
+    return Doubt(0.0, "unknown_tool", reason, evidence=[call.tool_name])
+
+
+def unparseable(call: Interaction) -> Doubt:
+    reason = "The arguments cannot be read: they are neither a JSON object nor valid call syntax."
+    return Doubt(0.0, "unparseable_arguments", reason, evidence=[call.arguments])
+
+
+def by_name(arguments: dict[str, Any] | list[Any], tool: Definition) -> dict[str, Any]:
+    """Positional arguments under the names of their parameters, or under their positions if those are unknown."""
+    if isinstance(arguments, dict):
+        return arguments
+    fields = list(tool.root.fields.values())
+    if len(fields) == 1 and "array" in fields[0].types and not (arguments and isinstance(arguments[0], list)):
+        return {fields[0].name: arguments}
+    # A signature lists its required parameters first, whatever order its schema was saved in.
+    names = [field.name for field in sorted(fields, key=lambda field: not field.required)]
+    return {names[place] if place < len(names) else f"#{place + 1}": value for place, value in enumerate(arguments)}
+
+
+def check_schema(call: Interaction, arguments: dict[str, Any], tool: Definition) -> list[Doubt]:
+    if not tool.has_schema:
+        return []
+    root, doubts = tool.root, []
+    is_closed = "properties" in root.schema and root.schema.keys().isdisjoint(
+        ("additionalProperties", "anyOf", "allOf")
+    )
+    if not arguments.keys() <= root.fields.keys() and is_closed:
+        name = next(name for name in arguments if name not in root.fields)
+        reason = (
+            f"`{tool.name}` has no parameter {shown(name)}. It takes: {', '.join(islice(root.fields, 12)) or 'none'}."
+        )
+        doubts.append(Doubt(0.2, "unknown_argument", reason, name, [call.action]))
+    if not tool.validator.is_valid(arguments):
+        # Models write null for an optional argument that they mean to leave out.
+        given = {name: value for name, value in arguments.items() if value is not None or root.field(name).required}
+        doubts += [_violation(call, error) for error in islice(tool.validator.iter_errors(given), 3)]
+    return doubts
+
+
+def _violation(call: Interaction, error: ValidationError) -> Doubt:
+    keyword, path = error.kind.name, [str(part) for part in error.instance_path]
+    if keyword == "required":
+        path.append(str(error.kind.value))
+    elif keyword == "additionalProperties":
+        path.append(str(error.kind.value[0]))
+    name = ".".join(path)
+    message = error.message if len(error.message) <= 200 else f"{error.message[:80]} … {error.message[-110:]}"
+    reason = f"`{name}` breaks the tool's schema: {message}." if name else f"The call breaks its schema: {message}."
+    return Doubt(0.1, _FAULTS.get(keyword, "invalid_value"), reason, name or None, [call.action])
