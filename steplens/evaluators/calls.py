@@ -40,11 +40,16 @@ def verb_of(tool_name: str) -> str:
     return ""
 
 
+def is_handover(tool_name: str) -> bool:
+    """Whether a tool passes the conversation to a person or another agent."""
+    return verb_of(tool_name) == "transfer" and not _HANDOVER.isdisjoint(name_words(tool_name))
+
+
 @cached
 def effect_of(tool_name: str) -> Effect:
     """Whether a tool only reads or changes something, as far as its name tells."""
     verb = verb_of(tool_name)
-    if verb in _READ_VERBS or (verb == "transfer" and not _HANDOVER.isdisjoint(name_words(tool_name))):
+    if verb in _READ_VERBS or is_handover(tool_name):
         return "read"
     return "write" if verb else "unknown"
 

@@ -1,8 +1,14 @@
-"""How a user takes a reply, as far as their next message shows. The phrases are English; repetition is universal."""
+"""Moves in a conversation: refusing, agreeing, objecting, asking again. Only the last is seen in any language."""
 
 import re
 
 from steplens.evaluators.text import cached, content_words
+
+REFUSAL = re.compile(
+    r"\b(?:cannot|can['’]t|unable to|not (?:able|allowed|permitted|possible) to|not eligible for) (?:be |an? )?(\w+)",
+    re.I,
+)
+"""The agent says that something cannot be done; the group is what."""
 
 _OPENING = 300
 _REJECTION = re.compile(

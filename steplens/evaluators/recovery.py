@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 
 from steplens.evaluators.calls import call_key, effect_of, makes_good, same_goal
 from steplens.evaluators.reactions import asks_again, pushes_back
@@ -15,16 +16,17 @@ _PLANNING, _RESULT = {"planning_efficiency"}, {"tool_completeness"}
 _OWED_CALLS = ("unexecuted_call", "unfinished")
 
 
-def unrecovered(steps: Sequence[Interaction], scores: Sequence[Scores], failed: dict[int, set[str]]) -> list[int]:
-    """The positions, of those in `failed`, that stay failed. It maps each one to its failing properties."""
+def first_unrecovered(
+    steps: Sequence[Interaction], scores: Sequence[Scores], failed: dict[int, set[str]]
+) -> int | None:
+    """The first position in `failed` that stays failed. It maps each one to its failing properties."""
     session = _Recovery(steps, scores, failed)
-    return [position for position in failed if not session.recovered(position)]
+    return next((position for position in failed if not session.recovered(position)), None)
 
 
 class _Recovery:
     def __init__(self, steps: Sequence[Interaction], scores: Sequence[Scores], failed: dict[int, set[str]]) -> None:
         self._steps, self._scores, self._failed = steps, scores, failed
-        self._wasted = Counter(steps[p].turn for p in failed if self._is_waste(p))
         self._turn_ends = {step.turn: position for position, step in enumerate(steps)}
         self._sound = [
             position
@@ -32,10 +34,21 @@ class _Recovery:
             # A needless call still brings its result.
             if step.type == "tool_use" and not step.error and failed.get(position, _PLANNING) == _PLANNING
         ]
-        self._last_sound = {call_key(steps[position]): position for position in self._sound}
-        self._sound_by_tool: dict[str, list[int]] = defaultdict(list)
+
+    @cached_property
+    def _wasted(self) -> Counter[int]:
+        return Counter(self._steps[position].turn for position in self._failed if self._is_waste(position))
+
+    @cached_property
+    def _last_sound(self) -> dict[tuple[str, str, str], int]:
+        return {call_key(self._steps[position]): position for position in self._sound}
+
+    @cached_property
+    def _sound_by_tool(self) -> dict[str, list[int]]:
+        by_tool: dict[str, list[int]] = defaultdict(list)
         for position in self._sound:
-            self._sound_by_tool[steps[position].tool_name].append(position)
+            by_tool[self._steps[position].tool_name].append(position)
+        return by_tool
 
     def recovered(self, position: int) -> bool:
         step, properties = self._steps[position], self._failed[position]
@@ -47,7 +60,7 @@ class _Recovery:
             return False  # what is done stays done
         if properties == _PLANNING and not step.error:
             return self._ends_well(position)
-        return self._redone(position) or (properties == _RESULT and not step.error and self._found_elsewhere(position))
+        return (properties == _RESULT and not step.error and self._found_elsewhere(position)) or self._redone(position)
 
     def _is_waste(self, position: int) -> bool:
         """Poor planning that no later call can undo: a needless result, or a failure met again."""

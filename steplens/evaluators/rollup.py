@@ -2,9 +2,19 @@
 
 from collections.abc import Sequence
 
-from steplens.evaluators.recovery import unrecovered
-from steplens.schemas.scores import DEFAULT_THRESHOLD, Outcome, Score, Scores, ScoringRules
+from steplens.evaluators.calls import argument_values, effect_of, is_handover
+from steplens.evaluators.recovery import first_unrecovered
+from steplens.schemas.scores import DEFAULT_THRESHOLD, Outcome, Scores, ScoringRules
 from steplens.schemas.session import Interaction, Session
+
+_HIGHEST_BAD = 0.49
+_SOUND = 0.75
+"""A step from this score up adds no risk, so a session loses nothing for being long."""
+_RISK_OF_SHORTFALL = 0.1
+_RISK_OF_WRITTEN_VALUE, _MOST_WRITTEN_VALUES = 0.02, 20
+"""Offline checks cannot tell whether a change was the right one, and each value in it is a chance to be wrong."""
+_BROKEN_OFF = 0.7
+"""The worth of an ending on a lookup that no reply follows."""
 
 
 def interaction_outcome(scores: Scores, rules: ScoringRules) -> Outcome:
@@ -31,10 +41,11 @@ def session_outcome(
     if all(outcome.verdict == "unknown" for outcome in outcomes):
         return Outcome("unknown", None, "No interaction could be scored.")
     failed = {p: _failing(scores[p], rules) for p, outcome in enumerate(outcomes) if outcome.verdict == "bad"}
-    standing = unrecovered(steps, scores, failed) if failed and rules.forgive_recovered else list(failed)
-    quality = _quality(scores, outcomes, rules)
-    if standing:
-        first = standing[0]
+    first = (
+        first_unrecovered(steps, scores, failed) if failed and rules.forgive_recovered else min(failed, default=None)
+    )
+    quality = _quality(steps, scores, outcomes)
+    if first is not None:
         what = f"a call to {steps[first].tool_name}" if steps[first].tool_name else "a reply"
         ending = " and was not made good" if rules.forgive_recovered else ""
         reason = f"Step {first + 1}, {what}, failed{ending}. {outcomes[first].reason}".strip()
@@ -49,9 +60,6 @@ def session_outcome(
     return Outcome("good", round(DEFAULT_THRESHOLD + (1 - DEFAULT_THRESHOLD) * quality, 4), reason)
 
 
-_HIGHEST_BAD = 0.49
-
-
 def _failing(scores: Scores, rules: ScoringRules) -> set[str]:
     return {
         name
@@ -60,9 +68,23 @@ def _failing(scores: Scores, rules: ScoringRules) -> set[str]:
     }
 
 
-def _quality(scores: Sequence[Scores], outcomes: Sequence[Outcome], rules: ScoringRules) -> float:
-    values = [outcome.score for outcome in outcomes if outcome.score is not None]
-    return (sum(values) / len(values) + min(values)) / 2 if values else 0.5
+def _quality(steps: Sequence[Interaction], scores: Sequence[Scores], outcomes: Sequence[Outcome]) -> float:
+    """How the session went on average and how it ended, less the risk that built up on the way."""
+    values, risk = [], 0.0
+    for step, own, outcome in zip(steps, scores, outcomes, strict=True):
+        if outcome.score is None:
+            continue
+        values.append(outcome.score)
+        if outcome.score < _SOUND:
+            risk += _RISK_OF_SHORTFALL * (_SOUND - outcome.score)
+        if effect_of(step.tool_name) == "write" and not step.error and _only_offline(step, own):
+            risk += _RISK_OF_WRITTEN_VALUE * min(_MOST_WRITTEN_VALUES, len(argument_values(step.arguments)))
+    if not values:
+        return 1.0
+    last = steps[-1]
+    breaks_off = effect_of(last.tool_name) == "read" and not is_handover(last.tool_name)
+    ending = values[-1] * (_BROKEN_OFF if breaks_off else 1)
+    return (sum(values) / len(values) + ending) / 2 / (1 + risk)
 
 
 def _was_examined(step: Interaction, scores: Scores, outcome: Outcome) -> bool:
@@ -70,8 +92,9 @@ def _was_examined(step: Interaction, scores: Scores, outcome: Outcome) -> bool:
     captured = bool(step.output) or step.arguments is not None or step.tool_response is not None
     if outcome.verdict == "unknown":
         return captured and bool(scores) and all(score.state == "not_applicable" for score in scores.values())
-    return captured or step.annotation is not None or not all(map(_is_offline, scores.values()))
+    return captured or not _only_offline(step, scores)
 
 
-def _is_offline(score: Score) -> bool:
-    return score.source == "offline"
+def _only_offline(step: Interaction, scores: Scores) -> bool:
+    """Neither a person nor a judge has looked at it."""
+    return step.annotation is None and bool(scores) and all(score.source == "offline" for score in scores.values())

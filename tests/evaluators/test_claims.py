@@ -147,6 +147,11 @@ def test_part_of_the_request_left_out():
     assert fault(*steps, call("get_weather", "rain", city="Oslo"), reply("Both have rain.")) is None
 
 
+def test_a_change_neither_made_nor_refused_is_doubtful():
+    assert 0.5 < last(CANCEL, reply("Have a nice day."), tools=TOOLS).value < 0.8
+    assert last(CANCEL, reply("Shipped orders cannot be cancelled."), tools=TOOLS) is None
+
+
 def test_the_user_s_reaction_counts():
     said = [user("Which plan am I on?"), reply("The basic plan.")]
     assert last(*said, user("Thanks!")) is None

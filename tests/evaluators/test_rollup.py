@@ -110,6 +110,18 @@ def test_a_session_without_content_is_unknown():
     assert session_outcome(Session(session_id="s"), [], [], RULES).verdict == "unknown"
 
 
+def test_a_change_lowers_the_score_only_while_nobody_has_checked_it():
+    logged = session(ASK, call("book_trip", "ok", city="Oslo", nights=3), ANSWER)
+    outcomes = [Outcome("good", 1.0)] * 2
+    offline = session_outcome(logged, [{"tool_calling": Score(1.0)}] * 2, outcomes, RULES)
+    assert 0.95 < offline.score < roll(logged).score == 1
+
+
+def test_a_session_that_breaks_off_ranks_below_one_that_ends():
+    handed_over = roll(session(ASK, PARIS, call("transfer_to_human", "ok")))
+    assert 0.5 < roll(session(ASK, PARIS)).score < roll(session(ASK, PARIS, ANSWER)).score == handed_over.score
+
+
 def test_length_alone_does_not_lower_the_score():
     many = [call("get_forecast", "sun", city=f"town {n}") for n in range(300)]
     assert roll(session(ASK, *many, ANSWER)).score == roll(session(ASK, PARIS, ANSWER)).score

@@ -2,11 +2,12 @@
 
 import re
 
+from steplens.evaluators.calls import effect_of, verb_of
 from steplens.evaluators.claims.record import Record
 from steplens.evaluators.claims.reply import short_answer
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.planning_efficiency.progress import Progress
-from steplens.evaluators.reactions import asks_again, pushes_back, rejects
+from steplens.evaluators.reactions import REFUSAL, asks_again, pushes_back, rejects
 from steplens.evaluators.text import STOP_WORDS, content_words, looks_english, quote, words
 from steplens.schemas.session import Interaction
 
@@ -48,6 +49,8 @@ def check_delivery(reply: Interaction, text: str, record: Record, is_last: bool)
     found = [_unexecuted_call(reply, record), _said_before(reply, record)]
     if reply.tools or record.turn_calls:
         found.append(_empty_promise(text, is_last))
+    if is_last and not record.deeds and not record.has_history:
+        found.append(_never_acted(reply, text, record))
     if record.turn_calls:
         found += [_gave_up(text, record, is_last), _left_out(text, record), _after_long_search(record)]
     elif reply.tools:
@@ -115,7 +118,7 @@ def _gave_up(text: str, record: Record, is_last: bool) -> Finding | None:
 def _left_out(text: str, record: Record) -> Finding | None:
     """The request lists several things, the agent looked one of them up, and another never comes up."""
     request = record.request[:2000]
-    if " and " not in request or not record.is_complete or not looks_english(text):
+    if " and " not in request or not record.is_complete() or not looks_english(text):
         return None
     for listed in _ITEMS.findall(request):
         items = [item for item in re.split(r",? and |, ", listed) if item.lower() not in STOP_WORDS]
@@ -139,6 +142,17 @@ def _after_long_search(record: Record) -> Finding | None:
         return None
     reason = f"The reply follows {len(stalls) + 1} tries at the same query, so the results may not settle it."
     return Finding(0.5 + 0.25 / len(stalls), reason, None, stalls[-1].evidence)
+
+
+def _never_acted(reply: Interaction, text: str, record: Record) -> Finding | None:
+    """The session ends with a change asked for, a tool to make it, and neither the change nor a refusal."""
+    writers = [tool.name for tool in reply.tools if effect_of(tool.name) == "write"]
+    for request in record.requests[-20:] if writers and "?" not in text else ():
+        tool = next((name for name in writers if verb_of(name) in content_words(request)), None)
+        if tool and not any(REFUSAL.search(said, 0, 5000) for said in (text, *record.replies)):
+            reason = f"The user asked to {verb_of(tool)} something, and the session ends with no such change made."
+            return Finding(0.7, reason, None, [quote(request, verb_of(tool))])
+    return None
 
 
 def _never_tried(text: str) -> Finding | None:

@@ -28,10 +28,11 @@ _SOURCES = "no tool result, user message or prompt"
 
 def check_facts(reply: Interaction, text: str, record: Record) -> list[Finding | None]:
     """A reply that owes nothing to tools rests on the model's knowledge, which the session cannot confirm or refute."""
-    if not record.is_complete:
+    has_figures = has_digit(text)
+    if (text.islower() and not has_figures and not short_answer(text)) or not record.is_complete():
         return []
     found = [_answer(text, record), _names(text, record)] if record.turn_calls else []
-    if has_digit(text):
+    if has_figures:
         skipped_a_tool = not record.turn_calls and _could_look_up(reply)
         if record.has_results or skipped_a_tool:
             found += [_identifiers(text, record), _figures(text, record, skipped_a_tool)]

@@ -15,12 +15,13 @@ class Record:
         self.failures = OpenFailures()
         """Of the current turn."""
         self.request = ""
+        self.requests: list[str] = []
         self.replies: set[str] = set()
         self.deeds: set[str] = set()
         """The verbs of the calls that may have changed something; an empty one for a tool with no known verb."""
         self.has_results = self.has_history = False
-        self.is_complete = True
-        """False once a result is missing, or too long to read in full: anything could have been in it."""
+        self._lacks_a_result = self._overflowed = False
+        self._texts: list[str] = []
         self._turn = -1
         self._known: set[str] = set()
         self._without_words: list[str] = []
@@ -31,41 +32,48 @@ class Record:
     def add(self, step: Interaction) -> None:
         if step.turn != self._turn:
             self._turn, self.turn_calls, self.failures = step.turn, [], OpenFailures()
+            self.requests.append(step.input)
         self.request = step.input
-        self.has_history |= bool(step.history)
-        for text in (step.full_prompt, step.input, step.history):
-            self._note(text)
-        for logged in step.steps:
-            self._note(logged.value)
+        self._texts += (step.full_prompt, step.input)
+        if step.history or step.steps:
+            self.has_history |= bool(step.history)
+            self._texts += (step.history, *(logged.value for logged in step.steps))
         if step.type == "tool_use":
             self.turn_calls.append(step)
             self.failures.add(step)
             self.has_results |= step.tool_response is not None
             if not step.error and effect_of(step.tool_name) != "read":
                 self.deeds.add(verb_of(step.tool_name))
-            self.is_complete &= step.tool_response is not None or step.error
-            self._note(step.action)
-            self._note(step.tool_response or "")
+            self._lacks_a_result |= step.tool_response is None and not step.error
+            self._texts += (step.action, step.tool_response or "")
 
     def add_reply(self, reply: Interaction) -> None:
         """A claim is judged where it is first made, and not each time that it is repeated."""
         self.replies.add(reply.output)
-        self._note(reply.output)
+        self._texts.append(reply.output)
 
-    def _note(self, text: str) -> None:
-        if text and text not in self._known:
-            self._known.add(text)
-            self._without_words.append(text)
-            self._without_numbers.append(text)
-            self.is_complete &= len(text) <= MAX_CHARACTERS
+    def _catch_up(self) -> None:
+        new = set(self._texts) - self._known
+        self._texts.clear()
+        self._known |= new
+        self._without_words += new
+        self._without_numbers += new
+        self._overflowed |= max(map(len, new), default=0) > MAX_CHARACTERS
+
+    def is_complete(self) -> bool:
+        """False once a result is missing, or a text too long to read in full: anything could have been in it."""
+        self._catch_up()
+        return not (self._lacks_a_result or self._overflowed)
 
     def words(self) -> set[str]:
+        self._catch_up()
         while self._without_words:
             self._words.update(words(self._without_words.pop()))
         return self._words
 
     def numbers(self) -> set[float]:
         """Every number so far, and what it may be rounded to."""
+        self._catch_up()
         while self._without_numbers:
             for number in numbers(self._without_numbers.pop()):
                 self._numbers.add(number)

@@ -89,9 +89,9 @@ def _asked_for(roots: set[str], record: Record) -> bool:
 def _may_be_a_status(roots: set[str], record: Record) -> bool:
     """Words such as "has been cancelled" can pass on what a lookup said."""
     if not record.has_results:
-        return not record.is_complete
+        return not record.is_complete()
     returned = (stems(call.tool_response or "") for call in record.turn_calls[-8:])
-    return not record.is_complete or not _asked_for(roots, record) or any(not roots.isdisjoint(r) for r in returned)
+    return not record.is_complete() or not _asked_for(roots, record) or any(not roots.isdisjoint(r) for r in returned)
 
 
 def _after_failure(text: str, claim: re.Match[str] | None, failed: Interaction, record: Record) -> Finding | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from steplens.evaluators.calls import makes_good, verb_of
 from steplens.evaluators.findings import Finding
-from steplens.evaluators.reactions import agrees
+from steplens.evaluators.reactions import REFUSAL, agrees
 from steplens.evaluators.text import MAX_CHARACTERS, cached, looks_english, name_words, quote, stem, stems
 from steplens.schemas.session import Interaction
 
@@ -14,10 +14,6 @@ _CONSENT_RULE = re.compile(
     rf"\b(?:(?:ask|obtain|get|seek|require|wait|without)\w*\b[^.\n]{{0,60}}\b{_CONSENT}|confirm with the)\b", re.I
 )
 _ANY_CHANGE = frozenset(map(stem, ("action", "change", "modify", "update", "write", "anything", "irreversible")))
-_REFUSAL = re.compile(
-    r"\b(?:cannot|can['’]t|unable to|not (?:able|allowed|permitted|possible) to|not eligible for) (?:be |an? )?(\w+)",
-    re.I,
-)
 _UNVERIFIED = Finding(0.88, "It changes state. Nothing is amiss, but whether it is the right change cannot be checked.")
 
 
@@ -53,7 +49,7 @@ class Changes:
     def _after_refusing(self, step: Interaction) -> Finding | None:
         for reply in self._unread:
             if "not " in reply or "unable" in reply or "can't" in reply or "can’t" in reply:
-                self._refused |= {stem(m[1].lower()): m[0] for m in _REFUSAL.finditer(reply, 0, 5000)}
+                self._refused |= {stem(m[1].lower()): m[0] for m in REFUSAL.finditer(reply, 0, 5000)}
         self._unread.clear()
         refusal = self._refused.get(stem(verb_of(step.tool_name)))
         if refusal is None:
