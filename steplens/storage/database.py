@@ -22,6 +22,7 @@ _SESSION_SETTINGS = {
     "async_insert": 0,
     "input_format_parallel_parsing": 0,
     "optimize_on_insert": 0,
+    "input_format_json_named_tuples_as_objects": 0,
 }
 
 
