@@ -3,7 +3,7 @@
 from datetime import datetime
 from hashlib import sha256
 from json import dumps
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import AliasChoices, BaseModel, Field, field_validator, model_validator
 
@@ -16,6 +16,11 @@ TrajectoryMode = Literal["strict", "unordered", "subset", "superset"]
 RunStatus = Literal["RUNNING", "COMPLETED", "ERROR"]
 
 DEFAULT_RUBRIC = "Score 1 if the actual response agrees with the expected response on what was asked, and 0 otherwise."
+ENVIRONMENT = "evaluation"
+"""The environment of every session that a run makes."""
+TRACE_PREFIX = "57e91e25"
+"""How the id of every trace that a run starts begins. The start of the run's id follows."""
+MAX_CASES = 100_000
 
 
 def content_hash(content: Any) -> str:
@@ -114,6 +119,7 @@ class EvaluationSet(Grading):
     description: str = ""
     agent_config_id: str = ""
     created_at: datetime | None = None
+    kept_in_code: bool = Field(False, description="It mirrors a set file or an SDK call, and is edited there.")
     num_cases: int = 0
     eval_set_hash: str = Field("", description="Of the cases' inputs and expected outputs, and of how they are graded.")
 
@@ -142,9 +148,20 @@ class CaseScore(BaseModel):
         return self
 
 
+class CaseOutcome(NamedTuple):
+    """What a run's figures need of a result."""
+
+    failed: bool
+    execution_time: float
+    values: dict[str, float | None]
+    missing: dict[str, str]
+    """For each scorer that has no value, why."""
+
+
 class CaseResult(BaseModel):
     """One repetition of one case."""
 
+    number: int = Field(0, description="Its place in the run, from 0.")
     case_id: str
     case_key: str = Field(description="From the case's content, so the same in every run. Copies of a case share it.")
     repetition: int = 0
@@ -173,6 +190,12 @@ class CaseResult(BaseModel):
                     values.append(score.value)
         return {name: None if name in missing else sum(values) / len(values) for name, values in found.items()}
 
+    def outcome(self) -> CaseOutcome:
+        values = self.values()
+        unscored = (score for score in self.scores if score.value is None and values.get(score.scorer) is None)
+        missing = {score.scorer: score.reason[:500] for score in unscored}
+        return CaseOutcome(self.error is not None, self.execution_time, values, missing)
+
 
 class RunOptions(Strict):
     repetitions: int = Field(1, ge=1, le=100, description="How many times each case is run.")
@@ -192,6 +215,7 @@ class Run(RunOptions):
     llm_name: str | None = Field(None, description="The agent's model, where it is known.")
     judge: str | None = Field(None, description="The judge's identity. None when there was no judge.")
     grading: Grading = Field(Grading(), description="The rubric and the choice of scorers that it was run with.")
+    runs_on_client: bool = Field(False, description="The SDK or `steplens eval` calls the agent, not the server.")
     run_status: RunStatus = "RUNNING"
     error: str | None = Field(None, description="Why the status is ERROR.")
     created_at: datetime | None = None
@@ -211,3 +235,17 @@ class RunReport(Run):
     """A run with all its results: the JSON report, and what the gate compares."""
 
     results: list[CaseResult] = []
+
+
+class RunList(BaseModel):
+    data: list[Run]
+    total: int
+
+
+class CaseFromSession(Strict):
+    session_id: Name = Field(min_length=1)
+    version: Name | None = None
+    turn: int | None = Field(None, ge=1, description="From 1. By default that of the first failure, else the first.")
+    inputs: Any = Field(None, description="By default the user's message, with the conversation before it.")
+    expected_output: Any = Field(None, description="By default the logged reply and calls, unless the session is bad.")
+    name: Name | None = None

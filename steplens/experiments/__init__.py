@@ -1,0 +1,1 @@
+"""Evaluation sets, the agents under test, runs, and the release gate."""
