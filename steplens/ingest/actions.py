@@ -2,6 +2,7 @@
 
 import ast
 import re
+from keyword import iskeyword
 from typing import Any
 
 from pydantic_core import to_json
@@ -57,6 +58,8 @@ def parse_arguments(arguments: Any) -> Any:
 
 def format_action(name: str, arguments: Any) -> str:
     if isinstance(arguments, dict):
+        if not all(key.isidentifier() and not iskeyword(key) for key in arguments):
+            return f"{name}({as_text(arguments)})"
         return f"{name}({', '.join(f'{key}={to_json(value).decode()}' for key, value in arguments.items())})"
     if isinstance(arguments, list):
         return f"{name}({to_json(arguments).decode()[1:-1]})"

@@ -31,6 +31,8 @@ class Message:
     text: str = ""
     calls: list[ToolCall] = field(default_factory=list)
     results: list[ToolResult] = field(default_factory=list)
+    answer: str = ""
+    """What follows the results of tools that the provider ran within this reply."""
 
 
 ROLES = {
@@ -119,7 +121,8 @@ def _read_item(raw: dict[str, Any]) -> Message:
 
 
 def _add_parts(message: Message, content: Any) -> None:
-    texts = []
+    texts: list[str] = []
+    answer_from = 0
     for part in as_list(content):
         if not isinstance(part, dict):
             texts.append(as_text(part))
@@ -136,10 +139,14 @@ def _add_parts(message: Message, content: Any) -> None:
             # A tool that the provider runs itself reports its outcome in the same item.
             if "call_id" not in part and (outcome := first_of(part, ("output", "results", "outputs", "error"))):
                 message.results.append(ToolResult(result_text(outcome), call.id, error=_failed(part)))
+                answer_from = len(texts)
         elif kind.endswith(_RESULT_SUFFIXES):
             message.results.append(_read_result(part))
+            answer_from = len(texts)
         else:
             texts.append(as_text(part["text"] if "text" in part else f"[{kind}]" if kind else _untyped(part)))
+    if message.calls and len(message.results) >= len(message.calls):
+        message.answer, texts = "".join(texts[answer_from:]), texts[:answer_from]
     message.text = "\n".join(filter(None, texts))
 
 

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from steplens.ingest.actions import python_literal
 from steplens.schemas.jsontext import parsed
 
 # Only the opening counts: a page that merely mentions an error is a result like any other.
@@ -13,7 +14,8 @@ _OPENING = re.compile(
               |\ (?:code|executing|calling|while|when|occurred|invoking|running|fetching|in\ tool|-?\d))
       | (?-i:[\w.]{1,60}(?:Error|Exception))\s*(?:[:(]|\Z)
       | traceback\ \(most\ recent
-      | tool_use_error
+      | tool_use_error | \d+\ validation\ errors?\b | unknown\ tool\b | model\ tried\ to\ call\ unavailable\ tool
+      | tool\ \S{1,80}\ (?:was\ )?not\ found | invalid\ (?:input|arguments?|parameters?)\ for\ (?:the\ )?tool
       | an?\ (?:unexpected\ |unknown\ |internal\ )?(?:error|exception)\ (?:has\ )?occurred
       | (?:failed|unable)\ to\b | failed\s*(?::|\.?\Z) | could\ ?n[o']t\ (?:connect|reach|open|read|parse|complete)
       | (?:tool\ (?:call\ |execution\ )?|request\ |connection\ |operation\ |command\ )(?:failed|timed\ out|refused)
@@ -26,14 +28,17 @@ _OPENING = re.compile(
     )""",
     re.I | re.X,
 )
-_MAY_HOLD_A_STATUS = re.compile(r'[eE]rror|"(?:success|ok|status|status_code|statusCode)"')
+_MAY_HOLD_A_STATUS = re.compile(r"""[eE]rror|["'](?:success|ok|status|status_code|statusCode)["']""")
+_MAX_REPR_LENGTH = 10_000
 _FAILED_STATUSES = ("error", "failure", "timeout")
 
 
 def looks_like_error(result: str) -> bool:
     opening = result[:400].lstrip()
-    if opening.startswith("{") and isinstance(fields := _MAY_HOLD_A_STATUS.search(opening) and parsed(result), dict):
-        return _reports_failure(fields)
+    if opening.startswith("{") and _MAY_HOLD_A_STATUS.search(opening):
+        is_repr = opening.startswith("{'") and len(result) <= _MAX_REPR_LENGTH
+        if isinstance(fields := python_literal(result) if is_repr else parsed(result), dict):
+            return _reports_failure(fields)
     return _OPENING.match(opening) is not None
 
 

@@ -7,6 +7,7 @@ from steplens.schemas.jsontext import as_text, parsed
 from steplens.schemas.session import Tool
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
+_GEMINI_TYPES = ("OBJECT", "ARRAY", "STRING", "INTEGER", "NUMBER", "BOOLEAN", "NULL")
 _GROUP_KEYS = ("function_declarations", "functionDeclarations", "tools")
 
 
@@ -45,6 +46,6 @@ def _standard_types(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     return {
-        key: value.lower() if key == "type" and isinstance(value, str) else _standard_types(value)
+        key: value.lower() if key == "type" and value in _GEMINI_TYPES else _standard_types(value)
         for key, value in schema.items()
     }

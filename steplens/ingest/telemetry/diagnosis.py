@@ -64,7 +64,10 @@ def diagnose(session: Session, nodes: list[Node], calls: list[Call]) -> Iterator
 def _is_blank(node: Node, call: ModelCall) -> bool:
     if node.span.failed or node.cuts or node.span.dropped_attributes:
         return False
-    return call.reply is None or not call.prompt.entries
+    entries = call.prompt.entries
+    if call.reply is None or not entries:
+        return True
+    return any(each.arguments is None for each in call.reply.calls)
 
 
 def _fix(fixes: dict[str, str], node: Node) -> str:

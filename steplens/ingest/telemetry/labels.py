@@ -3,6 +3,7 @@
 from typing import Any
 
 from steplens.ingest.messages import first_of
+from steplens.ingest.telemetry.reading import unquoted
 from steplens.ingest.telemetry.tree import Node
 from steplens.schemas.attributes import ENVIRONMENT, METADATA, VERSION
 from steplens.schemas.jsontext import as_text, parsed
@@ -65,7 +66,7 @@ def _add_metadata(metadata: dict[str, Any], key: str, value: Any) -> None:
     elif key in _NAMED:
         entries = {_NAMED[key]: parsed(value)}
     else:
-        entries = {next(key.removeprefix(prefix) for prefix in _PREFIXES if key.startswith(prefix)): value}
+        entries = {next(key.removeprefix(prefix) for prefix in _PREFIXES if key.startswith(prefix)): unquoted(value)}
     for name, item in entries.items():
         text = as_text(item)
         if text and len(name + text) <= _MAX_LENGTH and len(metadata) < _MAX_ENTRIES and not name.startswith(_NOISE):

@@ -9,10 +9,12 @@ from steplens.ingest.actions import parse_arguments
 from steplens.ingest.messages import Message, ToolResult, as_list, first_of, read_message, read_parts, result_text
 from steplens.ingest.telemetry.vocabulary import Prompt, Source, ToolRun
 from steplens.ingest.tools import read_tools
-from steplens.schemas.jsontext import as_text, parsed
+from steplens.schemas.errors import InvalidInput
+from steplens.schemas.jsontext import as_text, loads, parsed
 from steplens.schemas.session import Tool, Usage
 
 _LIST_ITEM = re.compile(r"(\D+)\.(\d{1,9})\.")
+_LETTER_ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-9])[0-9a-fA-F]{4})+)")
 _REQUEST_KEYS = ("messages", "contents", "input", "prompt")
 _TEXT_KEYS = ("task", "query", "question", "input", "inputs", "prompt", "answer", "output", "outputs", "result")
 _MAX_TOKENS = 2**40
@@ -72,6 +74,23 @@ def count(value: Any) -> int:
     return number if 0 <= number < _MAX_TOKENS else 0
 
 
+def unquoted(logged: Any) -> Any:
+    """Some instrumentations write every value as JSON, even text."""
+    if isinstance(logged, str) and logged.startswith('"'):
+        try:
+            return loads(logged)
+        except InvalidInput:
+            pass
+    return logged
+
+
+def readable_json(text: str) -> str:
+    """JSON with letters in place of its escapes for them, which instrumentations add and no reader wants."""
+    if "\\u" not in text or parsed(text) is text:
+        return text
+    return _LETTER_ESCAPES.sub(lambda match: loads(f'"{match[1]}"') if match[1] else match[0], text)
+
+
 def any_message(raw: Any) -> Message:
     return read_message(raw) if isinstance(raw, dict) else Message("user", as_text(raw))
 
@@ -119,6 +138,7 @@ def one_reply(messages: Iterable[Message]) -> Message:
             reply.text = f"{reply.text}\n{message.text}" if reply.text else message.text
         reply.calls += message.calls
         reply.results += message.results
+        reply.answer += message.answer
     return reply
 
 
@@ -146,7 +166,7 @@ def tool_run(name: Any, arguments: Any, result: Any, call_id: Any = None) -> Too
     if result is None:
         return run
     if isinstance(result, str) and not result.startswith(_ENVELOPES):
-        run.result = result
+        run.result = unquoted(result)
     elif (answer := _enveloped_result(parsed(result))) is not None:
         run.result, run.failed, run.call_id = answer.text, bool(answer.error), run.call_id or answer.call_id
     else:
@@ -198,8 +218,10 @@ def spoken_text(logged: Any, role: str) -> str:
             case dict() if (inner := first_of(value, _TEXT_KEYS)) is not None and (role == "user" or len(value) <= 2):
                 value = inner
             case [dict(first), *_] if _is_message(first):
-                messages = (any_message(raw) for raw in reversed(value))
-                return next((message.text for message in messages if message.role == role and message.text), "")
+                newest_first = map(any_message, reversed(value))
+                return next(
+                    (text for each in newest_first if each.role == role and (text := each.answer or each.text)), ""
+                )
             case [{"type": "text"}, *_]:
                 return read_parts(value).text
             case _:

@@ -1,11 +1,12 @@
 """Follows a conversation from one model call to the next: what is new in each input, and what each reply asks for."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from steplens.ingest.actions import format_action, parse_arguments
 from steplens.ingest.messages import Message, ToolCall, ToolResult
-from steplens.ingest.telemetry.reading import spoken_text
+from steplens.ingest.telemetry.reading import one_reply, spoken_text
 from steplens.ingest.telemetry.tree import Node
 from steplens.ingest.telemetry.vocabulary import ModelCall, Prompt, ToolRun
 
@@ -42,6 +43,7 @@ class Reply:
     """System messages that came after the conversation began."""
     history: str = ""
     actions: list[Action] = field(default_factory=list)
+    pooled_result: str | None = None
     is_continued: bool = False
     """A later model call carries on the same turn."""
 
@@ -68,11 +70,14 @@ class Conversation:
 
     def add(self, node: Node, call: ModelCall) -> None:
         prompt, latest = call.prompt, self.latest.get(node.tool)
-        if latest and latest.call.reply is None:
-            self._recover(latest, prompt)
         tail = _Tail([], [], []) if prompt.cut else _tail_of(prompt)
+        if latest and latest.call.reply is None and tail.last_reply:
+            self._recover(latest, prompt, tail.start)
         before = self._repeated_reply(tail, latest)
-        self._attach_results(prompt, tail, before or latest, node.span.start_ns)
+        if not call.pools_results:
+            self._attach_results(prompt, tail, before or latest, node.span.start_ns)
+        elif latest and tail.results:
+            latest.pooled_result = tail.results[0].text
         turn = self._turn(node, prompt, tail, before, latest)
         reply = Reply(node, call, turn)
         self._set_instructions(reply, tail, before)
@@ -101,14 +106,16 @@ class Conversation:
         for result in message.results:
             self._attach(result, 0)
 
-    def _recover(self, reply: Reply, prompt: Prompt) -> None:
-        """Some instrumentations miss a streamed reply, but the next call's input repeats it."""
-        place = len(reply.call.prompt.entries)
-        if 0 < place < len(prompt.entries) and not reply.node.span.failed:
-            message = prompt.read(prompt.entries[place])
-            if message.role == "assistant" and (message.text or message.calls):
-                reply.call.reply = message
-                self._record(reply)
+    def _recover(self, reply: Reply, prompt: Prompt, end: int) -> None:
+        """A span can miss its reply, when streaming or short of room, but the next call's input repeats it."""
+        earlier = reply.call.prompt.entries
+        if reply.node.span.failed or (len(earlier), earlier[-1:]) == (len(prompt.entries), prompt.entries[-1:]):
+            return
+        newest_first = map(prompt.read, reversed(prompt.entries[:end]))
+        message = one_reply(reversed(list(takewhile(lambda each: each.role == "assistant", newest_first))))
+        if message.text or message.calls:
+            reply.call.reply = message
+            self._record(reply)
 
     def _repeated_reply(self, tail: _Tail, latest: Reply | None) -> Reply | None:
         """The reply that this input carries on from."""
@@ -181,6 +188,8 @@ class Conversation:
             if message.role != "system":
                 break
             leading.append(message.text)
+            if before and message.text == before.instructions:
+                break
         reply.reminders = before.reminders if before else ()
         if tail.reminders:
             added = [text for text in reversed(tail.reminders) if text not in leading]
@@ -189,10 +198,10 @@ class Conversation:
             dict.fromkeys([*leading, *reply.reminders]) if len(leading) > 1 or reply.reminders else leading
         )
         earlier = before or (self.replies[-1] if self.replies else None)
-        is_lost = not leading and before and (reply.node.span.dropped_attributes or not tail.last_reply)
+        is_lost = not leading and (reply.node.span.dropped_attributes or (before and not tail.last_reply))
         reply.instructions = earlier.instructions if earlier and (is_lost or earlier.instructions == text) else text
-        if before and not reply.call.tools and reply.node.span.dropped_attributes:
-            reply.call.tools = before.call.tools
+        if earlier and reply.node.span.dropped_attributes and len(reply.call.tools) < len(earlier.call.tools):
+            reply.call.tools = earlier.call.tools
 
     def _uncovered(self, reply: Reply, end: int) -> str:
         """The earlier conversation in this input that the session does not hold yet."""

@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 from steplens.ingest.actions import format_action
 from steplens.ingest.telemetry.model_calls import Call
-from steplens.ingest.telemetry.reading import spoken_text
+from steplens.ingest.telemetry.reading import readable_json, spoken_text
 from steplens.ingest.telemetry.replies import Action, Conversation, Reply, Turn
 from steplens.ingest.telemetry.tool_runs import failure_message, pair_runs
 from steplens.ingest.telemetry.tree import Node
@@ -121,6 +121,8 @@ class _Timeline:
             step = self._add(node, reply.turn, text, node.span.span_id)
             if node.span.failed:
                 step.error, step.steps = True, [Step("model_error", failure_message(node.span))]
+        if call.reply and call.reply.answer:
+            self._add(node, reply.turn, call.reply.answer, node.span.span_id)
         tools = call.tools or _tools_of_agent(node)
         for step in self.interactions[first:]:
             step.full_prompt, step.tools, step.model = reply.instructions, tools, call.model
@@ -207,17 +209,25 @@ def _tools_of_agent(node: Node) -> Sequence[Tool]:
     return ()
 
 
+def _pooled_result(action: Action) -> str | None:
+    """A call that never ran has the error that ended its step, or the whole result if it was the only call."""
+    reply = action.reply
+    if reply is None or reply.pooled_result is None:
+        return None
+    return reply.pooled_result if len(reply.actions) == 1 or looks_like_error(reply.pooled_result) else None
+
+
 def _add_action(step: Interaction, action: Action) -> None:
     node, run, seen = action.node, action.run, action.seen
     step.type, step.tool_name, step.arguments = "tool_use", action.name, action.arguments
-    response = seen.text if seen else None
+    response = seen.text if seen else None if run else _pooled_result(action)
     failed = bool(seen and seen.error)
     if node and run:
         span = node.span
         step.end_ns = max(step.end_ns or 0, span.end_ns) or None
         if step.arguments is None:
             step.arguments = run.arguments
-        if run.result is not None:
+        if run.result or response is None:
             response = run.result
         if span.failed or run.failed:
             failed, message = True, failure_message(span)
@@ -228,5 +238,5 @@ def _add_action(step: Interaction, action: Action) -> None:
                 Step(format_action(each.name, each.arguments), each.result or "") for each in action.inner_runs
             ]
     step.action = format_action(step.tool_name, step.arguments)
-    step.tool_response = response
+    step.tool_response = response and readable_json(response)
     step.error = failed or (response is not None and looks_like_error(response))

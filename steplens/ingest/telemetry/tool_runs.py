@@ -9,6 +9,7 @@ from steplens.ingest.telemetry.vocabulary import ToolRun
 from steplens.schemas.jsontext import parsed
 from steplens.schemas.spans import Span
 
+_MAX_PARALLEL_CALLS = 16
 _MAX_COMPARED_LENGTH = 20_000
 
 
@@ -57,17 +58,32 @@ def _pair_by_name(runs: list[tuple[Node, ToolRun]], actions: list[Action]) -> li
         while upcoming and _asked_at(upcoming[-1]) <= start_ns:
             action = upcoming.pop()
             waiting.setdefault(action.name, []).append(action)
-        # A call whose result the model had seen before this run began is not this run's.
-        candidates = waiting[run.name] = [
-            action for action in waiting.get(run.name, ()) if not 0 < action.seen_at_ns < start_ns
-        ]
+        name = run.name if run.name in waiting else _name_as_called(run, waiting, start_ns)
+        candidates = [action for action in waiting.pop(name, ()) if _is_open(action, start_ns)]
         if candidates:
             action = candidates[0] if len(candidates) == 1 else _likeliest(candidates, node, run)
             candidates.remove(action)
+            waiting[name] = candidates
         else:
             unasked.append(action := Action(run.name, run.arguments, run.call_id, None))
         action.node, action.run = node, run
     return unasked
+
+
+def _is_open(action: Action, now_ns: int) -> bool:
+    """A call whose result the model had seen before a run began is not that run's."""
+    return not 0 < action.seen_at_ns < now_ns
+
+
+def _name_as_called(run: ToolRun, waiting: dict[str, list[Action]], now_ns: int) -> str:
+    """A decorator names a span after its function or method, which the model may know by another name."""
+    for name, actions in waiting.items():
+        if run.name.endswith(f".{name}") or any(
+            run.arguments and action.arguments == run.arguments and _is_open(action, now_ns)
+            for action in actions[-_MAX_PARALLEL_CALLS:]
+        ):
+            return name
+    return run.name
 
 
 def _likeliest(candidates: list[Action], node: Node, run: ToolRun) -> Action:

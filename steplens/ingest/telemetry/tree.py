@@ -50,7 +50,7 @@ class Node(Source):
         self.holder, self.tool, self.wrapper, self.agent = parent.holder, parent.tool, parent.wrapper, parent.agent
         above = parent.reading
         if type(above) is Wrapper:
-            self.agent = above.name or self.agent
+            self.agent = above.name or (parent.tool and parent.parent is parent.tool and above.label) or self.agent
             if above.is_agent and above.input and not self.wrapper:
                 self.wrapper = above
         elif type(above) is ModelCall:

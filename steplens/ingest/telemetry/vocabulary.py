@@ -38,6 +38,8 @@ class ModelCall:
     """What the finish reason says, for a reply that was not captured."""
     answer_tool: str = ""
     """The tool through which the framework has the model give its reply."""
+    pools_results: bool = False
+    """The results of one reply's calls come back to the model as one text."""
 
 
 @dataclass(slots=True)
@@ -64,6 +66,8 @@ class Wrapper:
     output: Any = None
     usage: Usage | None = None
     tools: Sequence[Tool] = ()
+    label: str = ""
+    """The name of what may be an agent, and is one if a tool runs it directly."""
 
 
 Reading = ModelCall | ToolRun | Wrapper | LoggedInteraction

@@ -30,11 +30,9 @@ def read(source: Source) -> Reading | None:
     if kind not in ("tool", "retriever"):
         return Wrapper(kind == "agent", span.name if kind == "agent" else "", given, returned, usage)
     run = tool_run(span.name, given, returned)
-    if attributes.get(_PREFIX + "level") == "ERROR":
-        run.failed = True
-        run.result = (
-            run.result or attributes.get(_PREFIX + "status_message") and as_text(attributes[_PREFIX + "status_message"])
-        )
+    run.failed |= attributes.get(_PREFIX + "level") == "ERROR"
+    if run.failed and run.result is None and given is not None:
+        run.result = as_text(attributes.get(_PREFIX + "status_message")) or None
     return run
 
 

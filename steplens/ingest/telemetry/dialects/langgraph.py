@@ -20,4 +20,5 @@ def is_graph(name: str, metadata: Any) -> bool:
 
 
 def graph_name(name: str) -> str:
-    return "" if name == "LangGraph" else name
+    """The name that the application gave a graph, if any."""
+    return "" if name == "LangGraph" or name.startswith("Runnable") else name

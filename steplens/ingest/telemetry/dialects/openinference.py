@@ -25,7 +25,9 @@ _HAND_OFF = "handoff to "
 def read(source: Source) -> Reading | None:
     kind = source.attributes.get("openinference.span.kind")
     if kind is None:
-        return None
+        # The kind is set last, so it is the first to go where the exporter drops the newest attributes.
+        is_crowded_out = source.span.dropped_attributes and "llm.input_messages" in flattened_lists(source.attributes)
+        return _model_call(source) if is_crowded_out else None
     kind = as_text(kind).upper()
     if kind == "LLM":
         return _model_call(source)
@@ -44,11 +46,13 @@ def _model_call(source: Source) -> Reading:
     usage = _usage(attributes, model)
     if not (inputs or outputs or usage) and span.name.endswith("._prepare_chat_with_tools"):
         return Wrapper()  # LlamaIndex gives this helper the kind of a model call
-    is_smolagents = span.scope.endswith("smolagents")
+    is_smolagents = span.scope.endswith("smolagents") and bool(span.parent_id)
     read_one = partial(_smolagents_message if is_smolagents else _message, attributes)
     request: dict[str, Any] = {}
     if inputs:
         prompt = Prompt(inputs, read_one)
+        if span.dropped_attributes and not outputs:
+            prompt = _whole_prompt(source, prompt)
     else:
         prompt, request = prompt_of(source, _shown(attributes, "input.value"))
     if not outputs:
@@ -65,10 +69,20 @@ def _model_call(source: Source) -> Reading:
     call.instructions = as_text(attributes.get("full_prompt.value"))
     call.asked_for_tools = attributes.get("llm.finish_reason") == "tool_calls"
     if is_smolagents:
-        call.answer_tool = smolagents.ANSWER_TOOL
+        call.answer_tool, call.pools_results = smolagents.ANSWER_TOOL, True
     elif "metadata" in attributes:
         call.agent = langgraph.agent_name(_metadata(attributes))
     return call
+
+
+def _whole_prompt(source: Source, partial_prompt: Prompt) -> Prompt:
+    """An exporter that runs out of room drops either the oldest attributes or, as here, maybe the newest."""
+    if "input.value" in source.attributes:
+        prompt, _ = prompt_of(source, source.attributes["input.value"])
+        if prompt.entries and isinstance(prompt.entries[0], dict):
+            return prompt
+    partial_prompt.cut = "llm.input_messages.0.message.role" in source.attributes
+    return partial_prompt
 
 
 def _note_length_limit(source: Source, reply: Message | None) -> None:
@@ -150,6 +164,8 @@ def _tool_run(source: Source) -> Reading:
     if not call_id and "metadata" in attributes:
         call_id = _metadata(attributes).get("lc_tool_call_id")
     result = _shown(attributes, "output.value")
+    if span.scope.endswith("smolagents") and "output.value" not in attributes and not span.failed:
+        result = ""
     return tool_run(name or span.name, _shown(attributes, "input.value"), result, call_id)
 
 
@@ -166,14 +182,16 @@ def _wrapper(source: Source, kind: str) -> Wrapper:
     usage = _usage(attributes, as_text(attributes.get("llm.model_name") or attributes.get("embedding.model_name")))
     if kind not in ("AGENT", "CHAIN"):
         return Wrapper(usage=usage)
-    name, is_agent = as_text(attributes.get("agent.name")), kind == "AGENT"
+    name, label, is_agent = as_text(attributes.get("agent.name")), "", kind == "AGENT"
     if span.scope.endswith("langchain"):
         # The instrumentation calls any node an agent that has the word in its name.
         is_agent = langgraph.is_graph(span.name, attributes.get("metadata"))
-        name = langgraph.graph_name(span.name) if is_agent else ""
+        label = langgraph.graph_name(span.name)
+        name = label if is_agent else ""
     elif is_agent and not name:
         name = as_text(attributes.get("graph.node.id")) or span.name.removesuffix(".run")
-    return Wrapper(is_agent, name, _shown(attributes, "input.value"), _shown(attributes, "output.value"), usage)
+    given, returned = _shown(attributes, "input.value"), _shown(attributes, "output.value")
+    return Wrapper(is_agent, name, given, returned, usage, label=label)
 
 
 def _usage(attributes: dict[str, Any], model: str) -> Usage | None:

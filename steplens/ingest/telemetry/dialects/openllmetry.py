@@ -5,10 +5,9 @@ from typing import Any
 
 from steplens.ingest.messages import Message, read_message
 from steplens.ingest.telemetry.dialects import genai, langgraph
-from steplens.ingest.telemetry.reading import flattened_lists, one_reply, shared_tools, tool_run
+from steplens.ingest.telemetry.reading import flattened_lists, one_reply, shared_tools, tool_run, unquoted
 from steplens.ingest.telemetry.vocabulary import ModelCall, Prompt, Reading, Source, Wrapper
-from steplens.schemas.errors import InvalidInput
-from steplens.schemas.jsontext import as_text, loads, parsed
+from steplens.schemas.jsontext import as_text, parsed
 
 _CALL_FIELDS = ("id", "name", "arguments")
 _FUNCTION_FIELDS = ("name", "description", "parameters", "input_schema")
@@ -23,26 +22,16 @@ def read(source: Source) -> Reading | None:
     kind = attributes.get("traceloop.span.kind")
     if kind is None or attributes.get("gen_ai.operation.name") in ("chat", "execute_tool"):
         return None
-    name = as_text(attributes.get("traceloop.entity.name"))
-    given, returned = attributes.get("traceloop.entity.input"), _returned(attributes.get("traceloop.entity.output"))
+    name = as_text(attributes.get("traceloop.entity.name")).rpartition("<locals>.")[2]
+    given, returned = attributes.get("traceloop.entity.input"), unquoted(attributes.get("traceloop.entity.output"))
     if kind == "tool":
         return tool_run(name or source.span.name.removesuffix(".tool"), given, returned)
-    agent = name if kind == "agent" else ""
-    return Wrapper(kind in ("agent", "workflow"), langgraph.graph_name(agent), given, returned)
+    label = langgraph.graph_name(name)
+    return Wrapper(kind in ("agent", "workflow"), label if kind == "agent" else "", given, returned, label=label)
 
 
 def _lost_its_start(source: Source) -> bool:
     return bool(source.span.dropped_attributes) and "gen_ai.completion.0.role" in source.attributes
-
-
-def _returned(logged: Any) -> Any:
-    """A function's return value is logged as JSON, even when it is text."""
-    if isinstance(logged, str) and logged.startswith('"'):
-        try:
-            return loads(logged)
-        except InvalidInput:
-            pass
-    return logged
 
 
 def _model_call(source: Source) -> ModelCall:
@@ -50,6 +39,9 @@ def _model_call(source: Source) -> ModelCall:
     call, lists = genai.model_call(source), flattened_lists(attributes)
     if inputs := lists.get("gen_ai.prompt"):
         call.prompt = Prompt(inputs, partial(_message, attributes, "user"))
+        # An exporter that runs out of room drops either the oldest attributes or the newest.
+        is_crowded = source.span.dropped_attributes and "gen_ai.completion" not in lists
+        call.prompt.cut = bool(is_crowded) and "llm.request.functions" not in lists
     if outputs := lists.get("gen_ai.completion"):
         reply = one_reply(_message(attributes, "assistant", prefix) for prefix in outputs)
         call.reply = reply if reply.text or reply.calls or inputs else None

@@ -1,10 +1,14 @@
 """How smolagents writes a conversation into a model's input."""
 
+import re
 from typing import Any
 
 from steplens.ingest.messages import Message, ToolResult
 
 ANSWER_TOOL = "final_answer"
+
+_TASK = "New task:\n"
+_PREAMBLE = re.compile(r"\A(?:Observation:|Call id: .*)\n")
 
 
 def plain_message(role: Any, message: Message) -> Message:
@@ -12,11 +16,8 @@ def plain_message(role: Any, message: Message) -> Message:
     if role == "tool-call":
         return Message("assistant")
     if role == "tool-response":
-        text = message.text
-        call_id, _, rest = text.removeprefix("Call id: ").partition("\n")
-        if text.startswith("Call id: "):
-            return Message("tool", results=[ToolResult(rest, call_id)])
-        return Message("tool", results=[ToolResult(text.removeprefix("Observation:\n"))])
-    if role == "user":
-        message.text = message.text.removeprefix("New task:\n")
-    return message
+        return Message("tool", results=[ToolResult(_PREAMBLE.sub("", message.text))])
+    if role != "user":
+        return message
+    # Screenshots and prompts to plan or to go on are in the user's role too.
+    return Message("user", message.text.removeprefix(_TASK)) if message.text.startswith(_TASK) else Message("")
