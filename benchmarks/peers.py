@@ -1,0 +1,69 @@
+"""steplens beside MLflow and Phoenix, one after the other, on the same bodies."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from benchmarks import captures, workload
+from benchmarks.measuring import median_ms, print_table, send_at_once, send_in_turn
+from benchmarks.servers import MLflow, Phoenix, Server, Steplens, running
+from benchmarks.workload import Workload
+
+
+@dataclass
+class Rates:
+    stored: float
+    scored: float | None
+
+
+def ingest(server: Server, load: Workload, clients: int = 1) -> Rates:
+    before, started = server.stored_spans(), time.perf_counter()
+    if clients == 1:
+        send_in_turn(server, load.bodies)
+    else:
+        send_at_once(load.bodies, clients)
+    server.wait_until_stored(before + load.spans)
+    rates = Rates(load.spans / (time.perf_counter() - started), None)
+    if isinstance(server, Steplens):
+        server.wait_until_scored()
+        rates.scored = load.spans / (time.perf_counter() - started)
+    if (stored := server.stored_spans() - before) != load.spans:
+        raise RuntimeError(f"{server.name} stored {stored} of {load.spans} spans")
+    return rates
+
+
+def main() -> None:
+    # Phoenix stores about a hundred spans a second, so the data that all three hold is small.
+    shared, large = workload.build(500, seed=1), workload.build(5000, seed=2)
+    singles, replayed = workload.build(300, seed=3, batch=1), captures.replayed(copies=60)
+    figures: dict[str, dict[str, float | None]] = defaultdict(dict)
+
+    def note(server: Server, what: str, rates: Rates) -> None:
+        figures[f"{what}: stored, spans/s"][server.name] = rates.stored
+        figures[f"{what}: stored and scored, spans/s"][server.name] = rates.scored
+
+    for kind in (Steplens, MLflow, Phoenix):
+        with running(kind) as server:
+            figures["Start on an empty directory, s"][server.name] = server.start_seconds
+            note(server, f"{shared.spans:,} spans from a cold start", ingest(server, shared))
+            figures["Session list, ms"][server.name] = median_ms(server.list_sessions)
+            figures["Overview, ms"][server.name] = median_ms(server.overview)
+            figures["Disk, bytes/span"][server.name] = server.disk_bytes() / shared.spans
+            if kind is not Phoenix:
+                note(server, f"{large.spans:,} more spans", ingest(server, large))
+                note(server, "One-span requests from 64 clients", ingest(server, singles, clients=64))
+                note(server, "Replayed captures", ingest(server, replayed))
+            figures["Memory at the end, MB"][server.name] = server.memory_mb()
+    print_table("Beside the peers", ["", "steplens", "MLflow", "Phoenix", "Against the best peer"], _rows(figures))
+
+
+def _rows(figures: dict[str, dict[str, float | None]]) -> Iterator[list[object]]:
+    for what, found in figures.items():
+        # The peers score nothing, so scoring is set against their storing alone.
+        peers = [
+            value for name, value in figures[what.replace(" and scored", "")].items() if name != "steplens" and value
+        ]
+        ours = found["steplens"] or 0
+        ratio = ours / max(peers) if what.endswith("spans/s") else min(peers) / ours
+        yield [what, ours, found.get("mlflow"), found.get("phoenix"), f"{ratio:.1f}x"]
