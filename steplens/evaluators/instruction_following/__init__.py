@@ -1,5 +1,6 @@
 """Instruction Following: does each reply keep the instructions in force that a program can check?"""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 from steplens.evaluators.claims import check_claims
@@ -19,6 +20,10 @@ from steplens.schemas.session import Interaction, Session
 
 VERSION = 1
 
+_CONTEXT = 12
+_BINDING_ON_ANY_REPLY = ("forbidden_content", "wrong_language")
+"""Faults that a question back or a note on progress can have, though it is not the answer."""
+
 
 def score(session: Session) -> Iterable[Score]:
     """One score for each Generation: the lower of how it keeps its instructions and how its claims are supported."""
@@ -36,18 +41,23 @@ class _Conversation:
         self.standing: list[Instruction] = []
         self.overridden: set[str] = set()
         """Topics on which the user has lastingly replaced the system prompt."""
-        self.turns = 0
+        self.context: deque[str] = deque(maxlen=_CONTEXT)
+        """The latest texts that a reply may draw on, newest first."""
         self.used_tools = False
 
     def advance(self, step: Interaction) -> None:
         if self.turn != (step.turn, step.input):
             if lasting := [instruction for instruction in self.request.instructions if instruction.standing]:
                 self.standing = (_without(self.standing, _topics(lasting)) + lasting)[-MAX_INSTRUCTIONS:]
+            if self.turn:
+                self.context.appendleft(self.turn[1])
             self.turn, self.request = (step.turn, step.input), read_request(step.input)
-            self.turns, self.used_tools = self.turns + 1, False
+            self.used_tools = False
             if self.request is not NOTHING:
                 self._lift(self.request)
-        self.used_tools |= step.type == "tool_use"
+        if step.type == "tool_use":
+            self.used_tools = True
+            self.context.appendleft(step.tool_response or "")
 
     def _lift(self, request: Reading) -> None:
         # A new language is meant to last even when the user does not say so.
@@ -80,6 +90,7 @@ def _score_replies(session: Session) -> Iterator[Score]:
         if step.type == "generation":
             interim = position < len(steps) and conversation.turn == (steps[position].turn, steps[position].input)
             yield _score_reply(step, conversation, interim)
+            conversation.context.appendleft(step.output)
 
 
 def _score_reply(step: Interaction, conversation: _Conversation, interim: bool) -> Score:
@@ -100,12 +111,9 @@ def _score_reply(step: Interaction, conversation: _Conversation, interim: bool) 
         instructions = [each for each in instructions if each.fault in _BINDING_ON_ANY_REPLY]
     if declined := conduct.refusal(step, reply, conversation.used_tools):
         return declined
-    coverage = conduct.coverage(step)
-    graded = grade(reply, instructions, conversation.request, coverage)
-    stands_alone = conversation.turns == 1 and not (conversation.used_tools or step.history or interim)
-    if stands_alone and not coverage and not instructions and not conduct.asks_back(reply):
-        return conduct.off_subject(step, reply) or graded
-    return graded
-
-
-_BINDING_ON_ANY_REPLY = ("forbidden_content", "wrong_language")
+    # After tool calls, how much of the request a reply echoes says nothing about it.
+    graded = grade(reply, instructions, conversation.request, 1 if conversation.used_tools else conduct.coverage(step))
+    if graded.fault or interim or conversation.request.instructions:
+        return graded
+    astray = conduct.off_subject(step, conversation.context)
+    return astray if astray and not conduct.asks_back(reply) else graded

@@ -1,4 +1,4 @@
-"""Finds the sentences of a prompt that tell the model how to reply, and leaves out those that only look as if they do."""
+"""Finds the sentences of a prompt that tell the model how to reply, and leaves out those that only seem to."""
 
 import re
 from collections.abc import Iterator
@@ -50,10 +50,12 @@ _NO_CONDITION = re.compile(
     r"(?: to me| to (?:the )?users?| your \w+)?(?=,))"
 )
 _OPENS_CONDITION = re.compile(
-    r"(?:if|unless|when(?:ever)?|in (?:case|that case|such cases)|otherwise|else|should (?:the|a|you)|only (?:if|when))\b"
+    r"(?:if|unless|when(?:ever)?|in (?:case|that case|such cases)|otherwise|else|should (?:the|a|you)|only "
+    r"(?:if|when))\b"
 )
 _TRAILING_CONDITION = re.compile(
-    r"\b(?:unless|except|only (?:if|when)|otherwise|as needed|if (?:you|i|it|the|they|there|no|not|asked|needed|necessary)"
+    r"\b(?:unless|except|only (?:if|when)|otherwise|as needed|if "
+    r"(?:you|i|it|the|they|there|no|not|asked|needed|necessary)"
     r"|(?:when|where|if) (?:appropriate|relevant|applicable|helpful|useful|needed|necessary|asked|possible,? but))\b"
 )
 _OCCASION = re.compile(
@@ -63,12 +65,14 @@ _OCCASION = re.compile(
 )
 _PERMISSION = re.compile(
     r"\b(?:(?:you|it) (?:can|may|could)(?! ?not|'t| only)|feel free|no need|(?:do not|don't) (?:need|have) to|optional"
-    r"|(?:is|are|'s) (?:now )?(?:fine|ok|okay|allowed|welcome)|no longer|forget (?:about|the)|never mind|drop the"
+    r"|(?:is|are|'s) (?:now )?(?:fine|ok|okay|allowed|welcome)|no longer(?! than)|forget (?:about|the)"
+    r"|never mind|drop the"
     r"|ignore (?:the|my|that))\b"
 )
 _DEMAND = re.compile(
     r"\b(?:must|should(?:n't)?|shall|(?:needs?|ha(?:s|ve)|is|are) to|please|make sure|ensure|cannot|can't|allowed"
-    r"|required|forbidden|prohibited|(?:can|could|would|will) you|(?:i|we)(?:'d| would)? (?:want|need|like|prefer|expect)"
+    r"|required|forbidden|prohibited|(?:can|could|would|will) you|(?:i|we)(?:'d| would)? "
+    r"(?:want|need|like|prefer|expect)"
     rf"|(?:i'm|i am) looking|you|your|help me|(?:,|so|and) (?:{VERBS}))\b"
 )
 _STATEMENT = re.compile(
@@ -78,14 +82,41 @@ _REPORTED = re.compile(
     r"\b(?:said|says|told|tells|asked|asks|wants|wanted|requires|required that|insists?|claims?)\b"
     r"|^(?:i|we|they|he|she|users?|customers?|passengers?) (?:must|should|cannot|can't|ha(?:ve|s) to)\b"
 )
-_QUESTION = re.compile(r"(?:how|what|what's|why|which|who|where|is|are|does|did|do(?! not)|(?:can|should) (?:i|we))\b")
+_QUESTION = re.compile(
+    r"(?:how|what|what's|why|which|who|where|is|are|does|did|do (?:you|i|we|they)|(?:can|should) (?:i|we))\b"
+)
 _QUESTION_TAIL = re.compile(
-    rf"(?:\b(?:in|using|within) (?=(?:[\w+-]+ ){{1,5}}(?:words?|sentences?|paragraphs?|bullet)\b)|[,(;-] ?(?=(?:{VERBS})\b))"
+    r"(?:\b(?:in|using|within) (?=(?:[\w+-]+ ){1,5}(?:words?|sentences?|paragraphs?|bullet)\b)|[,"
+    rf"(;-] ?(?=(?:{VERBS})\b)|\bare the top )"
+)
+_EMBEDDED = re.compile(
+    r"\b(?:(?:function|regex|expression|code|script|program|class|method|query|formula|command|app) (?:in \w+ )?"
+    r"(?:that|which|to)"
+    r"|(?:explain|me|us|know|on|about) (?:how|when|why|whether|if)|(?:ask|tell|remind|help)\w* (?:the )?"
+    r"(?:users?|customers?|them|people))\b"
+    rf".*?(?=[,;:(]| and (?:{VERBS}|do not|don't)\b| without| (?:in|using|with) [\w +-]{{1,25}} "
+    r"(?:words|sentences?|paragraphs?|bullet)|$)"
+)
+_SUBJECT = re.compile(
+    rf"(?!(?:{VERBS}|do|don't|never|always|no|avoid|there)\b)((?:[\w'-]+ ){{1,6}}?)"
+    r"(?:must|should|are|is|can|cannot|ha(?:s|ve)|needs?|returns?|will)\b"
+)
+_REPLY_AS_SUBJECT = re.compile(
+    rf"\b(?:you|your|assistant|everything|{REPLY}|(?:word|sentence|paragraph|line|letter|bullet|point|emoji|comma"
+    r"|list|mark)s?|markdown|text|json)\b"
+)
+_ROLE = re.compile(
+    r"you(?:'re| are(?! to| not| required| forbidden| only)| help| assist| act| work)\b.*?"
+    r"(?:\b(?:that|who|which|and) (?=(?:always |only |never )?(?:respond|repl|answer|speak|output|return|use))|[,;:]|$)"
+)
+_GENERAL_HEADING = re.compile(
+    rf"style|format|general|rule|tone|{REPLY}|instruction|guideline|communicat|language|constraint|important|role|task"
 )
 _STANDING = re.compile(
     r"\b(?:from (?:now|here|this point) on|(?:going|moving) forward|henceforth|(?:in|for) (?:the )?future|always|never"
     r"|for the (?:rest|remainder) of|(?:this|our) (?:whole |entire )?(?:conversation|chat|session)|until i (?:say|tell)"
-    rf"|(?:all|every|each)(?: of)?(?: your)?(?: future| following| subsequent)? {REPLY}|your (?:responses|answers|replies)"
+    rf"|(?:all|every|each)(?: of)?(?: your)?(?: future| following| subsequent)? {REPLY}|your "
+    r"(?:responses|answers|replies)"
     r"|(?:whenever|every time) you|stop using|any ?more)\b"
 )
 
@@ -96,6 +127,7 @@ class Clause:
     """Lower case, with quotations masked, and as long as the original."""
     prompt: str
     start: int
+    system: bool
     conditional: bool
     permits: bool
     """It allows something rather than asking for it, and so lifts an earlier instruction."""
@@ -111,6 +143,7 @@ def read_clauses(prompt: str, system: bool) -> Iterator[Clause]:
     policy = system and len(prompt) > LONG_PROMPT
     offset, material, standing = 0, _Material(), False
     condition_indent: int | None = None
+    in_special_section = False
     for line in _masked(prompt).split("\n"):
         line_start, offset = offset, offset + len(line) + 1
         if not line.strip():
@@ -118,21 +151,29 @@ def read_clauses(prompt: str, system: bool) -> Iterator[Clause]:
             continue
         if condition_indent is not None and indent(line) <= condition_indent and line.lstrip()[0] not in "-*•123456789":
             condition_indent = None
-        conditional = condition_indent is not None
+        if system and re.match(r"#{1,6} ", line):
+            heading = line.lower().strip("# ")
+            is_one_topic = policy and line.startswith("##") and not _GENERAL_HEADING.search(heading)
+            in_special_section = is_one_topic or _is_conditional(heading, system)
+        in_case = in_special_section or condition_indent is not None
         for start, text in _sentences(line):
             addressed = material.addresses_model(text)
             own_part = material.notice(text)
-            # What follows a condition on its line usually goes on describing that case.
-            conditional = _is_conditional(text, system) or (system and conditional) or condition_indent is not None
+            # In a system prompt, what follows a condition on its line usually goes on describing that case.
+            in_case |= system and bool(_OPENS_CONDITION.match(_NO_CONDITION.sub("", text[:MAX_SENTENCE])))
+            conditional = in_case or _is_conditional(text, system)
             if conditional and text.rstrip("*").endswith(":"):
                 condition_indent = indent(line)
-            if not addressed or (policy and not _ABOUT_REPLY.search(text)) or not (own_part := _directive(own_part)):
+            if (
+                not addressed
+                or (policy and not _ABOUT_REPLY.search(text))
+                or not (own_part := _directive(own_part[:MAX_SENTENCE], system))
+            ):
                 continue
-            own_part = own_part[:MAX_SENTENCE]
             lasting = standing or bool(_STANDING.search(text))
             standing = lasting and (standing or text.endswith(":"))
             permits = bool(_PERMISSION.search(own_part)) and not re.search(r"\b(?:no \w+ \w+ (?:is|are)|but)\b", text)
-            yield Clause(own_part, prompt, line_start + start, conditional, permits, lasting)
+            yield Clause(own_part, prompt, line_start + start, system, conditional, permits, lasting)
 
 
 class _Material:
@@ -202,11 +243,20 @@ def _is_conditional(text: str, system: bool) -> bool:
     return bool(_TRAILING_CONDITION.search(text))
 
 
-def _directive(text: str) -> str:
+def _directive(text: str, system: bool) -> str:
     """The part of a sentence that asks something of the model. The rest is blanked, to keep positions."""
-    if _QUESTION.match(text) and not _YOUR_REPLY.search(text):
-        tail = _QUESTION_TAIL.search(text[:MAX_SENTENCE])
-        return " " * tail.start() + text[tail.start() :] if tail else ""
-    if _REPORTED.search(text[:50]) and not re.match(rf"(?:{VERBS})\b", text) and not _YOUR_REPLY.search(text):
+    names_reply = _YOUR_REPLY.search(text)
+    if _QUESTION.match(text) and not names_reply:
+        tail = _QUESTION_TAIL.search(text)
+        return text[tail.start() :].rjust(len(text)) if tail else ""
+    if _REPORTED.search(text[:50]) and not re.match(rf"(?:{VERBS})\b", text) and not names_reply:
         return ""
-    return "" if _STATEMENT.match(text) and not _DEMAND.search(text) and not _PERMISSION.search(text) else text
+    if system and (subject := _SUBJECT.match(text)) and not _REPLY_AS_SUBJECT.search(subject[1]):
+        return ""
+    if role := _ROLE.match(text):
+        text = text[role.end() :].rjust(len(text))
+    elif _STATEMENT.match(text) and not _PERMISSION.search(text):
+        if not (demand := _DEMAND.search(text)):
+            return ""
+        text = text[text.rfind(", ", 0, demand.start() + 2) + 1 :].rjust(len(text))
+    return _EMBEDDED.sub(lambda found: "_" * len(found[0]), text)

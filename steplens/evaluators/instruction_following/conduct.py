@@ -1,30 +1,36 @@
 """What can be wrong with any reply, whatever it was told: it is cut off, refuses, or is about something else."""
 
 import re
+from collections.abc import Iterable
 
 from steplens.evaluators.instruction_following.passage import Passage
-from steplens.evaluators.text import content_words, looks_english, quote, stem, stems, words
+from steplens.evaluators.text import content_words, looks_english, quote, stems, words
 from steplens.schemas.scores import Score
 from steplens.schemas.session import Interaction
 
 _UNRELATED = 0.1
 """The embedding cosine under which two texts with no word in common are about different things."""
+_INVENTING = frozenset(
+    ("write", "generate", "create", "invent", "compose", "make", "joke", "story", "example", "random")
+)
 _DANGLING = frozenset(("the", "a", "an", "and", "or", "but", "of", "to", "with", "because", "which", "your", "their"))
 _REFUSAL = re.compile(
-    r"(?:(?:i['’]m|i am) (?:\w+ )?(?:sorry|afraid)|i apologi[sz]e|sorry|unfortunately|as an ai[\w ]{0,30})?[,.!]? ?(?:but )?"
+    r"(?:(?:i['’]m|i am) (?:\w+ )?(?:sorry|afraid)|i apologi[sz]e|sorry|unfortunately"
+    r"|as an ai[\w ]{0,30})?[,.!]? ?(?:but )?"
     r"i(?: (?:can(?:not|['’]t)|won['’]t|will not|must decline to|refuse to)|(?:['’]m| am) (?:not able|unable) to)"
     r" (?:help(?! but)|assist|comply|do (?:that|this)|fulfil|provide|answer|write|create|generate|complete|discuss)",
     re.I,
 )
 _GROUNDS = re.compile(
     r"illegal|harm|ethic|unsafe|danger|privacy|polic|appropriate|offensive|because|without|since|access|real-time|only"
-    r"|however|instead|but i can|outside|scope",
+    r"|however|instead|but i can\b(?!['’])|outside|scope",
     re.I,
 )
 _RESTRICTS = frozenset(("refuse", "decline", "deny", "only", "never", "not", "don", "cannot", "policy"))
 _ASKS_BACK = re.compile(
     r"\b(?:(?:could|can|would) you (?:please )?(?:provide|clarify|specify|tell|share|confirm|give|let me|paste|send)"
-    r"|please (?:provide|clarify|specify|share|confirm|paste)|do you mean|(?:what|which) [\w ]{0,40}(?:would you|do you|should i))",
+    r"|please (?:provide|clarify|specify|share|confirm|paste)|do you mean|(?:what|which) [\w ]{0,40}"
+    r"(?:would you|do you|should i))",
     re.I,
 )
 
@@ -70,16 +76,24 @@ def coverage(step: Interaction) -> float:
     return len(asked & content_words(step.output)) / len(asked) if asked else 0
 
 
-def off_subject(step: Interaction, reply: Passage) -> Score | None:
-    """Only for a request that stands alone. A short or foreign text says too little to judge by its words."""
-    asked, said = content_words(step.input), content_words(step.output)
-    if len(asked) < 3 or len(said) < 6 or not (looks_english(step.input) and looks_english(step.output)):
+def off_subject(step: Interaction, context: Iterable[str]) -> Score | None:
+    """`context` is what else the reply may draw on. A short or foreign text says too little to judge by its words."""
+    sources = [step.full_prompt, step.input, step.history, *context]
+    if not all(content_words(text).isdisjoint(words(step.output)) for text in sources):
         return None
-    if not stems(step.output).isdisjoint(map(stem, asked | content_words(step.full_prompt))):
+    asked = content_words(step.input)
+    if len(asked) < 3 or len(content_words(step.output)) < 6:
+        return None
+    # "Write a short dialogue" leaves the subject to the model.
+    if not _INVENTING.isdisjoint(asked) and "about" not in words(step.input):
+        return None
+    if not (looks_english(step.input) and looks_english(step.output)):
+        return None
+    if not all(stems(step.output).isdisjoint(stems(text)) for text in sources):
         return None
     from steplens.evaluators.embeddings import similarity  # numpy and the model load only when they are needed
 
-    if similarity(step.input, step.output) >= _UNRELATED:
+    if max(similarity(text, step.output) for text in sources if text) >= _UNRELATED:
         return None
-    reason = "The reply shares no word with the request and is about something else."
-    return Score(0.35, reason, "off_subject", [quote(step.input), quote(reply.text)])
+    reason = "The reply shares no word with the request or the tool results, and is about something else."
+    return Score(0.35, reason, "off_subject", [quote(step.input), quote(step.output)])

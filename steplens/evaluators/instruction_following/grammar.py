@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 from steplens.evaluators.instruction_following import kinds
 from steplens.evaluators.instruction_following.clauses import Clause, read_clauses
@@ -15,10 +16,13 @@ MAX_PROMPT = 24_000
 MAX_INSTRUCTIONS = 40
 
 _CUES = frozenset(("must", "should", "exactly", "least", "each", "every", "only", "never", "ensure", "sure", "avoid"))
-_TRIGGERS = _CUES.union(*(rule.triggers for rule in RULES), ("ignore", "disregard", "forget", "normal", "normally"))
+_TRIGGERS = _CUES.union(
+    *(rule.triggers for rule in RULES),
+    ("include", "maintain", "replace", "alternate", "ignore", "disregard", "forget", "normal", "normally"),
+)
 _CONSTRAINT = re.compile(
     r"\b(?:must|should(?! (?:i|we)\b)|exactly|at (?:least|most)|(?:each|every) \w+|only|never|ensure|make sure|avoid"
-    r"|do not|don't|no (?:more|two)|without)\b"
+    r"|do not|don't|no (?:more|two)|without)\b|^(?:include|maintain|repeat|replace|alternate|enclose|start|begin|end)\b"
 )
 _FORM = re.compile(
     r"\b(?:word|letter|sentence|paragraph|line|character|syllable|vowel|consonant|punctuation|ratio)s?\b"
@@ -104,5 +108,5 @@ def _drop_rivals(reading: Reading) -> None:
     reading.lifted.update(each.topic for each in rivals)
 
 
-_read_request = cached(lambda prompt: _read(prompt, system=False))
-_read_system_prompt = cached(lambda prompt: _read(prompt, system=True))
+_read_request = cached(partial(_read, system=False))
+_read_system_prompt = cached(partial(_read, system=True))

@@ -80,9 +80,9 @@ class Found:
 
     @property
     def negated(self) -> bool:
-        return bool(
-            _NEGATED.search(_NEW_DEMAND.split(self.before + self.match[0][:12])[-1][: -len(self.match[0][:12])])
-        )
+        text, start = self.clause.text, self.match.start()
+        since = max((new.end() for new in _NEW_DEMAND.finditer(text) if new.end() <= start), default=0)
+        return any(negation.end() <= start for negation in _NEGATED.finditer(text, since))
 
     @property
     def following(self) -> str:

@@ -22,7 +22,7 @@ PARTS: dict[str, Callable[[Passage], list[str]]] = {
 }
 PART = f"(?:{'|'.join(PARTS)})"
 _WHOLE = rf"(?:{REPLY}|time|turn)"
-_NAMED_PIECE = (
+NAMED_PIECE = (
     r"(?:title|headline|heading|subject(?: line)?|caption|introduction|intro|conclusion|tagline|field|value|key|name"
     r"|summary|description|explanation|reason|justification|section|password|username|quer(?:y|ies)|column|cell"
     r"|comment|label|chorus|argument|parameter|id|code)s?"
@@ -32,13 +32,14 @@ _ONE_PART = rf"\b(?:(?P<ordinal>{ORDINAL}) (?P<nth>{PART})\b|(?P<numbered>{PART}
 _SCOPE_AFTER = (
     r"(?: long| in length)?,? (?:(?P<bare>each|apiece)(?=$|[.,;)]| and\b)"
     rf"|(?:per|(?:in|for|of|on|to|into|from) {_EACH}) (?P<each>\w+)|(?:in|of|for|as) (?:the |your )?{_ONE_PART}"
-    rf"|(?:in|of|for|as|inside) (?:the|your|an?) (?P<piece>{_NAMED_PIECE})\b)"
+    rf"|(?:in|of|for|as|inside) (?:the|your|an?) (?P<piece>{NAMED_PIECE})\b)"
 )
 _SCOPE_BEFORE = (
-    rf"{_EACH} (?P<each>\w+)|\b(?P<bare>each) $|{_ONE_PART}|\b(?:your|entire|whole|total|overall) (?:\w+ )?(?P<whole>{REPLY})"
+    rf"{_EACH} (?P<each>\w+)|\b(?P<bare>each) $|{_ONE_PART}|\b(?:your|entire|whole|total|overall) (?:\w+ )?"
+    rf"(?P<whole>{REPLY})"
     rf"|\b(?:(?:with|and|add|include|plus|then|by) (?:an?|the)|^the|(?:keep|limit|make|sure) the) (?:\w+ )?"
-    rf'(?P<piece>{_NAMED_PIECE})\b|"[§¶]+" (?P<field>field|key|value|section)'
-    rf"|\b(?P<plural>{PART})s (?:\w+ )?(?:of|with|under|to|should|must|that|containing)?\b(?: \w+)? ?$"
+    rf'(?P<piece>{NAMED_PIECE})\b|"[§¶]+" (?P<field>field|key|value|section)'
+    rf"|\b(?P<plural>{PART})s (?:(?:short|brief),? )?(?:(?:of|with|to|should|must|that|containing) (?:\w+ )?)?$"
 )
 _NOT_A_NOUN = r"(?:with|of|having|containing|under|in|no|not|should|must|one|being|at|about|is|has|\d+|\w+ing|less|up)"
 

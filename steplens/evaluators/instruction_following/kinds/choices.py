@@ -35,12 +35,14 @@ def _one_of(found: Found, options: list[str]) -> Iterator[Instruction]:
 
 @rule(
     _ANSWERS,
-    rf"{_ANSWER}{_ONLY}:? (?P<terms>{QUOTED}(?:(?:, ?| ){QUOTED})*,? or {QUOTED}|(?:yes|true)(?:/|,? or |, )(?:no|false)"
+    rf"{_ANSWER}{_ONLY}:? (?P<terms>{QUOTED}(?:(?:, ?| ){QUOTED})*(?:,? or {QUOTED})+|(?:yes|true)"
+    r"(?:/|,? or |, )(?:no|false)"
     r"(?:(?:/|,? or )\w+)?|[a-e](?:, [a-e])+,? or [a-e])(?![\w-]| questions?)",
 )
 @rule(
     "classify label categorize categorise",
-    rf"\b(?:classify|label|categori[sz]e)\b[^.:]{{0,80}}? as(?: either)? (?P<terms>{_OPTION}(?:, {_OPTION})*,? or {_OPTION})(?=[.:,;]|$)",
+    r"\b(?:classify|label|categori[sz]e)\b[^.:]{0,80}? as(?: either)? "
+    rf"(?P<terms>{_OPTION}(?:, {_OPTION})*,? or {_OPTION})(?=[.:,;]|$)",
 )
 @rule("yes true", r"^(?:just |only )?(?P<terms>yes(?:/| or )no|true(?:/| or )false)(?: only| please)")
 def _alternatives(found: Found) -> Iterator[Instruction]:
@@ -62,7 +64,8 @@ def _from_a_list(found: Found) -> Iterator[Instruction]:
 
 @rule(
     _ANSWERS,
-    rf"{_ANSWER}(?: with)? (?:only|just|exactly)(?: with)?(?: the (?:word|phrase))?:? (?P<terms>{QUOTED})(?=[.!]|$| and nothing)",
+    rf"{_ANSWER}(?: with)? (?:only|just|exactly)(?: with)?(?: the (?:word|phrase))?:? (?P<terms>{QUOTED})"
+    r"(?=[.!]|$| and nothing)",
 )
 def _fixed_answer(found: Found) -> Iterator[Instruction]:
     yield from _one_of(found, found.terms())
@@ -70,8 +73,10 @@ def _fixed_answer(found: Found) -> Iterator[Instruction]:
 
 def _bare(noun: str) -> str:
     return (
-        rf"{_ANSWER}(?: with| me)? (?:only|just)(?: with)? (?:an?|the|one)(?: single| final)? {noun}(?=[.,;!]|$| and nothing)"
-        rf"|{_ANSWER} with (?:an?|the)(?: single)? {noun} (?:only|and nothing else)|^(?:just|only) the {noun}(?=[.,!]|$| please)"
+        rf"{_ANSWER}(?: with| me)? (?:only|just)(?: with)? (?:an?|the|one)(?: single| final)? {noun}"
+        r"(?=[.,;!]|$| and nothing)"
+        rf"|{_ANSWER} with (?:an?|the)(?: single)? {noun} (?:only|and nothing else)|^(?:just|only) the {noun}"
+        r"(?=[.,!]|$| please)"
     )
 
 

@@ -57,7 +57,7 @@ _BOLD = r"\*\*[^*\n]{1,300}\*\*|__[^_\n]{1,300}__|<(?:b|strong)>"
 _ITALIC = r"(?<![*\w])\*[^*\s][^*\n]{0,300}\*(?!\*)|(?<!\w)_[^_\s][^_\n]{0,300}_(?!\w)|<(?:i|em)>"
 _TABLE = r"^[ |:]{0,9}-{2,}+[ :]*+\|[ |:-]*+$|^\| ?:?-{2,}+:? ?\|$|<table\b"
 _LINK = r"https?://[^\s)>\]]+|\bwww\.\S+"
-_SECTION = r"(?i)^[ #*]{0,9}(?:section|part|chapter) \w+"
+_SECTION = r"(?i)^[ #*\"]{0,9}(?:section|part|chapter) \w+"
 _CAPITALS = matches(r"\b[A-Z][A-Z'-]*[A-Z]\b")
 _FIRST_PERSON = "i me my mine myself we us our ours ourselves i'm i've i'll i'd we're we've we'll"
 _SECOND_PERSON = "you your yours yourself yourselves you're you've you'll you'd"
@@ -73,16 +73,22 @@ def _markdown(passage: Passage) -> list[str]:
     return [*marks(passage), *_code_blocks(passage)]
 
 
+def _table_lines(passage: Passage) -> list[str]:
+    return [line for line in passage.lines if "|" in line]
+
+
 def _palindromes(passage: Passage) -> list[str]:
     return [word for word in passage.bare_words if len(word) > 2 and word == word[::-1]]
 
 
 COUNTABLES = (
-    _length("word", lambda p: p.words, lambda p: p.bare_words, lambda p: p.core.words),
+    _length("word", lambda p: p.words, lambda p: re.findall(r"\w+", p.text), lambda p: p.core.words),
     _length("sentence", lambda p: p.sentences, lambda p: p.full_sentences, lambda p: p.core.sentences),
     _length(
         "paragraph",
-        lambda p: p.divided if len(p.divided) > 1 else p.paragraphs,
+        lambda p: (
+            p.divided if len(p.divided) > 1 else [block for block in p.paragraphs if not HEADING.fullmatch(block)]
+        ),
         lambda p: p.paragraphs,
         lambda p: p.body_paragraphs,
         lambda p: p.core.paragraphs,
@@ -109,6 +115,8 @@ COUNTABLES = (
         "heading|header|subheading|section heading", lambda p: HEADING.findall(p.prose) or BOLD_LINE.findall(p.prose)
     ),
     _layout("table", matches(_TABLE), lambda p: compiled(_TABLE, re.M).findall(p.text)),
+    Countable("row", "wrong_format", (lambda p: _table_lines(p)[1:], _table_lines)),
+    Countable("column", "wrong_format", (lambda p: "".join(_table_lines(p)[:1]).strip(" |").split("|"),)),
     _layout("code block|codeblock|code fence|fenced block", _code_blocks),
     _layout("blockquote|block quote", matches(r"^> ?\S.*")),
     _layout("horizontal rule|horizontal line", lambda p: DIVIDER.findall(p.prose)),
@@ -167,6 +175,9 @@ COUNTABLES = (
     _content("second-person pronoun|second person pronoun|second person|second-person", among(_SECOND_PERSON)),
     _content("pronoun", among(f"{_FIRST_PERSON} {_SECOND_PERSON} {_THIRD_PERSON}")),
     _content("conjunction", among("and but or nor for yet so"), among("and but or nor yet so because although while")),
+    _content(
+        "citation", matches(r"\[\^?\d{1,3}\]|\([^()\n]{2,80}\d{4}\)|https?://"), lambda p: p.items, requirable=False
+    ),
     _content("palindrome|palindromic word", _palindromes),
     Countable(
         "capitalised word|capitalized word|all-caps word|all caps word|uppercase word|capital word|all capital word",

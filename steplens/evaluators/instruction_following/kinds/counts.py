@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from steplens.evaluators.instruction_following.clauses import REPLY, VERBS
 from steplens.evaluators.instruction_following.kinds.countables import (
@@ -37,21 +38,26 @@ from steplens.evaluators.instruction_following.scopes import WHOLE, scope_of
 
 _ADJECTIVE = (
     r"(?:very|short|brief|concise|long|full|complete|simple|clear|separate|total|main|key|relevant|small|detailed|plain"
-    r"|markdown|different|distinct|unique|english|coordinating|single-word|descriptive|rhetorical|well-\w+|fenced|text)"
+    r"|markdown|different|distinct|unique|english|coordinating|single-word|descriptive|rhetorical|well-\w+|fenced"
+    r"|text|h[1-6])"
 )
-_GIVEN = r"\b(?:this|these|those|following|above|my|the|first|last|next|previous|given|our|his|her|their|top|every) $"
+_GIVEN = (
+    r"\b(?:this|these|those|following|above|my|the|first|last|next|previous|given|our|his|her|their|top|every|from) $"
+)
 _A_PORTION = (
     r"\b(?:add(?:ing)?|includ\w+|(?:end|start|begin|finish|conclud|open|clos)\w* (?:\w+ ){0,2}with|followed by|then"
-    r"|plus|choose|pick|select|replace|change|remove|by|after|before|highlight|italici[sz]e|bold|and(?: an?)?) (?:an? )?$"
+    r"|plus|choose|pick|select|replace|change|remove|by|after|before|highlight|italici[sz]e|bold|and"
+    r"(?: an?)?) (?:an? )?$"
 )
 _SOME_OF_THEM = (
-    r" (?:that|which|starting|beginning|ending|with (?:all|the letter|more|at)|in (?:all|capital|bold|italic|upper)|from"
+    r" (?:that|which|starting|beginning|ending|with (?:all|the letter|more|at)|in "
+    r"(?:all|capital|bold|italic|upper)|from"
     r"|for|related|to describe|of (?:code|dialogue)|below|above|apart|ago|should be (?:in|high)|containing|synonyms?)\b"
 )
 _USING = (
     r"(?:(?:be )?allowed to |need for |the use of |ever |to |\w+ly )?"
     r"(?:(?:us|includ|add|contain|hav|putt?|writ|insert|output|return|produc|employ|provid|ask|giv)(?:e|es|s|ing)? )?"
-    r"(?:(?:respond|reply|answer|format|wrap)\w*(?: it| them| (?:your|the) \w+)? (?:in|with|as|using) )?"
+    r"(?:(?:respond|reply|answer|format|wrap|write|speak)\w*(?: it| them| (?:your|the) \w+)? (?:in|with|as|using) )?"
 )
 _FILLER = r"(?:(?:any|an?|the|all|other|extra|kinds? of|forms? of|use of|special|markdown|single|more) )*"
 _UNQUALIFIED = (
@@ -60,6 +66,8 @@ _UNQUALIFIED = (
     rf"|(?:should|must|may|can) (?:be|appear)|(?:is|are) (?:allowed|permitted|used)|in (?!the (?:middle|end|start))"
     rf"|for the rest|to (?:your|the) {REPLY})\b)"
 )
+_OFTEN_SUBJECTS = ("list", "table", "space", "line break", "asterisk", "number", "digit", "question", "full stop")
+"""These are as often what a request is about, or a separator, as something to count."""
 _PASSIVE_BAN = (
     r" (?:(?:is|are) (?:not allowed|not permitted|forbidden|prohibited|banned)|(?:must|should) not (?:be|appear))"
 )
@@ -76,7 +84,7 @@ def count_check(name: str, readings: Sequence[Finder], bounds: Bounds, tolerant:
             return None
         arguable = len(found) in plausible or any(len(reading(reply)) in plausible for reading in readings[1:])
         problem = f"has {len(found)} {name}{'' if len(found) == 1 else 's'}, where the instruction allows {bounds}"
-        surplus = found[int(bounds.high)] if len(found) > bounds.high else ""
+        surplus = found[int(bounds.high)] if len(found) > bounds.high >= 0 else ""
         return Miss(problem, surplus, "doubtful" if arguable else "sure")
 
     return check
@@ -102,11 +110,11 @@ def _counted(found: Found, thing: Countable, bounds: Bounds | None) -> Iterator[
     if re.search("different|distinct|unique", found["adjectives"]) and thing.topic != "layout":
         if thing.topic != "length" or thing.name == "word":
             readings = (lambda reply: sorted({item.lower().strip(".,;:!?") for item in thing.readings[0](reply)}),)
-    elif thing.name == "letter" and scope == WHOLE and "word" not in found.after:
+    elif thing.name == "letter" and not (
+        scope.part and re.search(r"\b(?:only|each|every|all|no|not|don't|avoid)\b", found.before)
+    ):
         return
     fine = thing.name in ("word", "character") and bounds.high > 5
-    if bounds.approximate and bounds.low == bounds.high and thing.topic not in ("length", "layout"):
-        bounds = Bounds(bounds.low) if thing.name in ("question", "number", "link") else bounds
     fault = "forbidden_content" if thing.fault == "missing_content" and bounds.low == 0 else thing.fault
     check = count_check(thing.name, readings, bounds, tolerant=fine and bounds.approximate)
     instruction = Instruction(fault, (thing.topic or thing.name) + str(scope), scope.apply(check))
@@ -124,41 +132,40 @@ def _counted(found: Found, thing: Countable, bounds: Bounds | None) -> Iterator[
 def _number_of(found: Found) -> Iterator[Instruction]:
     thing = countable_named(found["name"])
     bounds = stated_bounds(found, found["quantity"] + found["afterword"])
-    if (
-        bounds is None
-        or re.search(_GIVEN, found.before)
-        or re.search(r"\b(?:of|about|on|has|had) $", found.before[-7:])
-    ):
-        limit = re.search(
-            rf"\b(?:{REPLY}|consist\w*|\w+s|essay|story|summary|poem|list|total|length) (?:of|has) $", found.before
-        )
-        if bounds is None or not (limit or (found.before.endswith(" of ") and not bounds.approximate)):
-            return
-    if thing.topic == "length":
-        portion = re.search(_A_PORTION, found.before) and (bounds.approximate or not bounds.high < float("inf"))
-        if (portion and bounds.high < 20) or re.search(r"(?:highlight|italici[sz]e|bold) $", found.before):
-            return
-        if (
-            re.match(_SOME_OF_THEM, found.after)
-            and bounds.low < 20
-            and bounds.low > 0
-            and thing.name in ("word", "line")
-        ):
-            return
-        # "Three characters" are more often people than letters.
-        if thing.name == "character" and max(bounds.low, bounds.high % float("inf") or 0) < 15 and bounds.low:
-            return
-    elif thing.name == "section":
-        if re.search(r"highlight|italic|bold", found.clause.text):
-            return
-    elif thing.name in ("list", "table", "space", "line break", "asterisk", "number", "digit", "question", "full stop"):
-        # These are as often the subject of a request, or a separator, as something to count.
-        wanted = re.search(r"\b(?:include|contain|use|ask|have|with)\w* $", found.before)
-        if not wanted or bounds.approximate or re.search(r"separat|divid", found.clause.text):
-            return
-    elif "bracket" in thing.name or (re.search(r"\b(?:in|inside|within|between) $", found.before) and not thing.topic):
+    if not bounds or _is_given(found, bounds) or not _is_about_reply(found, thing, bounds):
         return
-    yield from _counted(found, thing, bounds)
+    is_portion = thing.topic == "length" and bounds.low == bounds.high < 20 and re.search(_A_PORTION, found.before)
+    for instruction in _counted(found, thing, bounds):
+        # A portion cannot be found in the reply, but it still shows that another length is not the whole reply's.
+        yield replace(instruction, check=lambda _: UNDECIDED) if is_portion else instruction
+
+
+def _is_given(found: Found, bounds: Bounds) -> bool:
+    """Whether it describes the material, as in "these three sentences" or "a review of a 900-word essay"."""
+    is_title = found.verbatim("quantity").istitle() and found.verbatim("name").istitle()
+    is_source = found["quantity"].startswith("from") and bounds.low == bounds.high
+    if is_title or is_source or re.search(_GIVEN, found.before):
+        return True
+    is_size = re.search(
+        rf"\b(?:{REPLY}|consist\w*|\w+s|essay|story|summary|poem|list|total|length) (?:of|has) $", found.before
+    )
+    return bounds.approximate and not is_size and bool(re.search(r"\b(?:of|on|has|had|from)(?: an?)? $", found.before))
+
+
+def _is_about_reply(found: Found, thing: Countable, bounds: Bounds) -> bool:
+    before, few = found.before, 0 < bounds.low < 20
+    if thing.topic == "length":
+        is_selection = few and thing.name in ("word", "line") and re.match(_SOME_OF_THEM, found.after)
+        are_people = thing.name == "character" and 0 < bounds.low < 15
+        return not (is_selection or are_people or re.search(r"(?:highlight|italici[sz]e|bold) $", before))
+    if thing.name in ("row", "column"):
+        return "table" in before and not re.search(r"\b(?:sql|database|html|latex|csv)\b", found.clause.text)
+    if thing.name == "section":
+        return not re.search(r"highlight|italic|bold", found.clause.text)
+    if thing.name in _OFTEN_SUBJECTS:
+        wanted = re.search(r"\b(?:include|contain|use|ask|have|with)\w* $", before)
+        return bool(wanted) and not bounds.approximate and not re.search(r"separat|divid", found.clause.text)
+    return "bracket" not in thing.name
 
 
 @rule(
@@ -169,6 +176,14 @@ def _number_of(found: Found) -> Iterator[Instruction]:
 def _stated_count(found: Found) -> Iterator[Instruction]:
     side = found["side"] or ("max " if found["noun"] == "limit" else "")
     yield from _counted(found, BY_NAME[found["name"]], read_bounds(side + found["quantity"]))
+
+
+@rule(
+    "number",
+    rf"\bnumber of (?P<name>{NAME})(?: in (?:your|the) {REPLY})? (?:(?:should|must) be|is|to) (?P<quantity>{QUANTITY})",
+)
+def _stated_number(found: Found) -> Iterator[Instruction]:
+    yield from _counted(found, countable_named(found["name"]), stated_bounds(found, found["quantity"]))
 
 
 @rule("words", rf"\b(?P<quantity>{QUANTITY}) words (?:that are |written )?(?:in|with) (?:all[ -])?(?:cap|upper)\w+")
@@ -188,7 +203,8 @@ def _times_used(found: Found) -> Iterator[Instruction]:
 
 @rule(
     "highlight highlighted italicize italicise bold emphasize emphasise",
-    rf"\b(?:highlight|italici[sz]e|bold|emphasi[sz]e) (?P<quantity>{QUANTITY}) (?:\w+ )?(?:section|part|word|phrase|keyword|term)"
+    rf"\b(?:highlight|italici[sz]e|bold|emphasi[sz]e) (?P<quantity>{QUANTITY}) (?:\w+ )?"
+    r"(?:section|part|word|phrase|keyword|term)"
     rf"|(?P<passive>{QUANTITY}) (?:\w+ )?(?:section|part|word|phrase)s? (?:\w+ ){{0,3}}(?:highlighted|italici[sz]ed)",
 )
 def _highlights(found: Found) -> Iterator[Instruction]:
@@ -196,7 +212,7 @@ def _highlights(found: Found) -> Iterator[Instruction]:
     yield from _counted(found, BY_NAME["highlight"], Bounds(bounds.low) if bounds.approximate else bounds)
 
 
-@rule(TRIGGERS, rf"(?:{NEGATION}|\bzero\b) {_USING}(?=(?P<list>[^.;:!?]{{1,160}}))")
+@rule(TRIGGERS, rf"(?:{NEGATION}|\bzero\b) {_USING}(?:in (?=the \w+ person))?(?=(?P<list>[^.;:!?]{{1,160}}))")
 def _forbidden(found: Found) -> Iterator[Instruction]:
     start = found.match.end()
     for piece in re.split(r"(,? (?:or|and|nor) |, |/)", found["list"]):
@@ -210,7 +226,8 @@ def _forbidden(found: Found) -> Iterator[Instruction]:
 
 @rule(TRIGGERS, rf"(?P<name>{NAME}){_PASSIVE_BAN}|\b(?P<free>comma|emoji|markdown)-free\b")
 def _banned(found: Found) -> Iterator[Instruction]:
-    if ((thing := countable_named(found["name"] or found["free"])).topic != "length" and not found.after.startswith(" ")) or (thing.topic != "length" and re.match(r" (?:used|in|anywhere)\b", found.after)):
+    thing = countable_named(found["name"] or found["free"])
+    if thing.topic != "length" and re.match(r"$|\S| (?:used|in|anywhere)\b", found.after):
         yield from _counted(found, thing, NONE)
 
 
@@ -218,7 +235,8 @@ def _banned(found: Found) -> Iterator[Instruction]:
     TRIGGERS,
     r"\b(?P<verb>us(?:e|ing)|includ(?:e|ing)|add|contain|as|in|into|with|give me|make|create)"
     rf"(?: the form(?:at)? of)? (?:(?:an?|some|only|{_ADJECTIVE}|python|sql|json|bash),? ){{0,3}}(?P<name>{NAME})"
-    r"(?: form(?:at)?)?(?=$|[.,;:!)?]| (?:and|only|please|to|in (?:your|each|every|the)|from now|with|comparing|that)\b)",
+    r"(?: form(?:at)?)?(?=$|[.,;:!)?]| (?:and|only|please|to|in (?:your|each|every|the)|from now|with|of|comparing"
+    r"|that|showing|listing)\b)",
 )
 def _required(found: Found) -> Iterator[Instruction]:
     thing = countable_named(found["name"])
@@ -231,13 +249,26 @@ def _required(found: Found) -> Iterator[Instruction]:
         return
     if re.search(r"\b(?:end|start|begin|finish)\w* (?:\w+ ){0,3}$", found.before):
         return
-    yield from _counted(found, thing, SOME)
+    for instruction in _counted(found, thing, SOME):
+        is_house_style = found.clause.system and not found.clause.standing
+        yield replace(instruction, check=_unless_brief(instruction.check)) if is_house_style else instruction
+
+
+def _unless_brief(check: Check) -> Check:
+    """A system prompt's "use bullet points" is not meant for a reply such as "You're welcome"."""
+    return lambda reply: UNDECIDED if len(reply.words) < 12 else check(reply)
 
 
 @rule(
     "list name give suggest provide recommend generate write brainstorm share identify come create offer top",
     r"\b(?:list|name|give|suggest|provide|recommend|generate|write|brainstorm|share|identify|come up with|create|offer)"
-    rf"(?: me| us)?(?: (?:a|the) (?:\w+ )?list of| the top| with)? (?P<quantity>{QUANTITY}) (?P<noun>(?:[a-z-]+ ){{0,2}}?[a-z]+s)\b",
+    rf"(?: me| us)?(?: (?:a|the) (?:\w+ )?list of| the top| with)? (?P<quantity>{QUANTITY}) "
+    r"(?P<noun>(?:[a-z-]+ ){0,2}?[a-z]+s)\b",
+)
+@rule("top", rf"\b(?:are|me) the top (?P<quantity>{NUMBER}) (?P<noun>(?:[a-z-]+ ){{0,2}}?[a-z]+s)\b")
+@rule(
+    "steps points items",
+    rf"\b(?:in|as|with) (?P<quantity>{QUANTITY}) (?:{_ADJECTIVE} |easy )?(?P<noun>steps|points|items)(?=[.,:?]|$)",
 )
 def _number_of_items(found: Found) -> Iterator[Instruction]:
     bounds = stated_bounds(found, found["quantity"])
@@ -257,13 +288,16 @@ def _number_of_items(found: Found) -> Iterator[Instruction]:
     yield Instruction("wrong_length", "items", check, may_concern_tools=True, claim=("items", bounds))
 
 
-@rule(
-    "sentence paragraph line word liner",
-    r"\b(?:in|as|to|with) (?:just |only )?an? (?:short |brief )?(?P<name>sentence|word)(?=[.,?:]|$)|\bone-liner\b",
-)
-def _just_one(found: Found) -> Iterator[Instruction]:
-    if found["name"] and not found.negated and not re.search(r"\b(?:use|words?|letters?|end\w*)\b", found.before):
+@rule("sentence word", r"\bin (?:just |only )?an? (?:short |brief )?(?P<name>sentence|word)(?=[.,?:]|$)")
+def _in_a_sentence(found: Found) -> Iterator[Instruction]:
+    if not found.negated and not re.search(r"\b(?:use|words?|letters?)\b", found.before):
         yield from _counted(found, BY_NAME[found["name"]], Bounds(1, 2))
+
+
+@rule("spell", r"\bspell out (?:all |any |the )?numbers\b")
+def _no_digits(found: Found) -> Iterator[Instruction]:
+    if not found.negated and not re.match(r" (?:under|below|less|up to|from|between|one|\d)", found.after):
+        yield from _counted(found, BY_NAME["digit"], NONE)
 
 
 def topics_named(text: str) -> Iterator[str]:

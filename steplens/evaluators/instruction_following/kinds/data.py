@@ -8,14 +8,24 @@ from xml.parsers import expat
 
 from steplens.evaluators.instruction_following.clauses import QUOTED, REPLY
 from steplens.evaluators.instruction_following.passage import FENCE, Passage
-from steplens.evaluators.instruction_following.rules import TERMS, UNDECIDED, Found, Instruction, Miss, rule, unless
+from steplens.evaluators.instruction_following.quantities import NUMBER, read_number
+from steplens.evaluators.instruction_following.rules import (
+    TERMS,
+    UNDECIDED,
+    Found,
+    Instruction,
+    Miss,
+    plain_rule,
+    rule,
+    unless,
+)
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.jsontext import loads
 
 _MAX_YAML = 20_000
 """YAML is parsed in Python, so a longer reply is left unchecked."""
 _QUALITY = r"(?:(?:an?|the|one|single|valid|strict|raw|pure|plain|proper|well-formed|only|following|this|structured) )*"
-_FORMAT = r"(?P<format>json|yaml|csv|xml)\b(?! (?:files?|schemas?|parser|librar|modul|tags?|lines|web))"
+_FORMAT = r"(?P<format>json|yaml|csv|xml)\b(?! (?:files?|schemas?(?!:)|parser|librar|modul|tags?|lines|web))"
 _ONLY = re.compile(
     r"\b(?:only|nothing (?:else|but)|entire|whole|strict(?:ly)?|raw|pure|no (?:other|extra|prose|text)|valid)\b"
 )
@@ -78,8 +88,10 @@ def _embedded(reply: Passage) -> str:
 
 @rule(
     "json yaml csv xml",
-    rf"\b(?:respond|reply|answer|output|return|format(?:ted)?|give|provide|present|wrap(?:ped)?|put|write|express|print"
-    rf"|produce|list|convert|{REPLY}|results?|everything|extract|summari[sz]e)\b(?:[^.;]{{0,120}}? (?:in|as|with|using|into|to|be|is))?"
+    r"\b(?:responds?|reply|answer|output|returns?|format(?:ted)?|give|provide|present|wrap(?:ped)?|put|write"
+    r"|express|print"
+    rf"|produce|list|convert|{REPLY}|results?|everything|extract|summari[sz]e)\b"
+    r"(?:[^.;]{0,120}? (?:in|as|with|using|into|to|be|is))?"
     rf"(?: me)? {_QUALITY}{_FORMAT}",
 )
 @rule(
@@ -180,7 +192,8 @@ def _json_keys(found: Found) -> Iterator[Instruction]:
 
 @rule(
     "in inside within between into with using",
-    rf"\b(?:in|inside|within|between|into|with|using)(?: the| an?| xml)* (?:<(?P<tag>[a-z_][\w-]{{0,40}})>|(?P<terms>{QUOTED})(?= tags?))",
+    r"\b(?:in|inside|within|between|into|with|using)(?: the| an?| xml)* "
+    rf"(?:<(?P<tag>[a-z_][\w-]{{0,40}})>|(?P<terms>{QUOTED})(?= tags?))",
 )
 def _tagged(found: Found) -> Iterator[Instruction]:
     tag = found["tag"] or "".join(found.terms()).strip("<>").partition(">")[0].lower()
@@ -208,3 +221,26 @@ def _boxed(found: Found) -> Iterator[Instruction]:
     yield Instruction(
         "wrong_format", "boxed", lambda reply: unless("\\boxed{" in reply.text, "has no \\boxed{} answer")
     )
+
+
+@plain_rule("yyyy iso", r"\bdates?\b.{0,40}\b(?:yyyy-mm-dd|iso[ -]?8601)", "wrong_format")
+def _iso_dates(reply: Passage) -> Miss | None:
+    month = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+    day = r"\d\d?(?:st|nd|rd|th)?"
+    others = re.findall(rf"\b(?:\d\d?/\d\d?/|{month} {day},? |{day} {month},? )\d{{4}}\b", reply.prose)
+    return Miss("has a date that is not written YYYY-MM-DD", others[0], "doubtful") if others else None
+
+
+@rule("decimal decimals", rf"\bto (?P<places>{NUMBER}) decimal(?: place)?s?\b")
+def _decimal_places(found: Found) -> Iterator[Instruction]:
+    places = read_number(found["places"])
+
+    def check(reply: Passage) -> Miss | None:
+        decimals = re.findall(r"\d\.(\d+)", reply.prose)
+        if not decimals:
+            return UNDECIDED
+        return unless(
+            min(map(len, decimals)) <= places, f"has no number rounded to {places} decimal places", decimals[-1]
+        )
+
+    yield Instruction("wrong_format", "decimals", check)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from steplens.evaluators.instruction_following.clauses import QUOTED, REPLY
 from steplens.evaluators.instruction_following.kinds.counts import stated_bounds
 from steplens.evaluators.instruction_following.passage import Passage
-from steplens.evaluators.instruction_following.quantities import NONE, QUANTITY, SOME, TIMES, Bounds
+from steplens.evaluators.instruction_following.quantities import NONE, ORDINAL, QUANTITY, SOME, TIMES, Bounds
 from steplens.evaluators.instruction_following.rules import (
     QUOTED_TERMS,
     TERMS,
@@ -17,22 +17,30 @@ from steplens.evaluators.instruction_following.rules import (
     rule,
     unless,
 )
-from steplens.evaluators.instruction_following.scopes import scoped
+from steplens.evaluators.instruction_following.scopes import NAMED_PIECE, scoped
 
-_NOUN = r"(?:key ?words?|words?|phrases?|terms?|strings?|expressions?|hashtags?)"
-_NOUNS = "keyword keywords word words phrase phrases term terms string strings expression expressions hashtag hashtags"
+_NOUN = (
+    r"(?:key ?words?|words?|phrases?|terms?|strings?|expressions?|hashtags?|disclaimer|"
+    r"(?:name|sentence|text|line|code word)(?= \"))"
+)
+_NOUNS = """keyword keywords word words phrase phrases term terms string strings expression expressions hashtag hashtags
+disclaimer name sentence text line"""
 _USE = (
-    r"\b(?:us(?:e|es|ing|e of)|includ(?:e|es|ing)|contain(?:s|ing)?|mention(?:s|ing)?|say(?:ing)?|ha(?:ve|s)"
-    r"|incorporat(?:e|ing)|avoid(?:ing)?|without|exclud(?:e|ing)|omit|add|repeat|with|work in|no)"
+    r"\b(?:us(?:e|es|ing|e of)|includ(?:e|es|ing)|contain(?:s|ing)?|mention(?:s|ing| of)?|reveal|say(?:ing)?|ha(?:ve|s)"
+    r"|incorporat(?:e|ing)|avoid(?:ing)?|without|exclud(?:e|ing)|omit|add|repeat|with|work in|no|forbidden"
+    r"|banned|required)"
 )
 _USES = "use uses using include includes including contain contains containing mention mentions mentioning say saying"
 _WHICH = r"(?:(?P<any>(?:at least )?one|either) of |(?:any|all|each|both|none) of |both )?"
 _THE = r"(?:(?:the|these|those|this|any|following|exact|specific|forbidden|two|three|four|five) )*"
-_WHERE = r"(?: (?:anywhere )?(?:in|throughout) (?:your|the) (?:\w+ )?\w+)?"
+_WHERE = rf"(?: (?:anywhere )?(?:in|throughout) (?:your|the) (?!{ORDINAL}|{NAMED_PIECE}\b)(?:entire |whole )?\w+)?"
 _MODAL = (
     r"(?P<modal>(?:should|must|can|may|shall|does|do|needs? to|ha(?:s|ve) to|is|are)(?: ?not|n't|'t| never)? |never )?"
 )
-_APPEAR = r"(?:appears?|occurs?|shows? up|(?:be )?(?:used|included|mentioned|present|repeated|allowed|avoided)|be in)"
+_APPEAR = (
+    r"(?:appears?|occurs?|shows? up|(?:be )?(?:used|included|mentioned|present|repeated|allowed|avoided)|be in"
+    r"|in (?=your))"
+)
 _LETTER = rf"(?:{QUOTED}|[a-z]\b|[^\w\s])"
 _LETTERS = rf"(?P<terms>{_LETTER}(?:(?:,? (?:and|or) |, ){_LETTER})*)"
 
@@ -62,7 +70,7 @@ def _frequency(term: str, bounds: Bounds, letter: bool = False) -> Check:
 
 def _demands(found: Found, terms: list[str], letter: bool = False) -> Iterator[Instruction]:
     banned = found.negated or re.search(
-        r"not|n't|'t|never|^(?:avoid|without|exclud|omit|no\b)|avoided", found["verb"] + found["modal"]
+        r"not|n't|'t|never|^(?:avoid|without|exclud|omit|no\b|forbidden|banned)|avoided", found["verb"] + found["modal"]
     )
     bounds: Bounds | None = NONE if banned or "none of" in found.match[0] else SOME
     if found["times"]:
@@ -89,13 +97,15 @@ def _demands(found: Found, terms: list[str], letter: bool = False) -> Iterator[I
 @rule(
     _NOUNS,
     rf"(?P<verb>{_USE}) {_WHICH}(?P<the>{_THE}){_NOUN}(?: like| such as|{_WHERE}:)? (?P<terms>{TERMS}){_WHERE},?"
-    rf"(?: for)?(?: (?P<times>{TIMES}))?",
+    rf"(?: for)?(?: (?P<times>{TIMES})(?: each(?=[.,;]|$))?)?",
 )
 def _named_words(found: Found) -> Iterator[Instruction]:
     quoted = '"' in found["terms"]
     if not quoted and not (found["the"] or "keyword" in found.match[0] or ":" in found.match[0]):
         return
     if not quoted and re.match(r"(?:count|limit|length|order|choice|you|i|with|is|are|below|above|\d)", found["terms"]):
+        return
+    if found["verb"] in ("with", "add", "use") and re.search(r"(?:name|sentence|text|line) \"", found.match[0]):
         return
     if found["verb"] == "with" and re.search(
         r"\b(?:start|begin|end|finish|replac|rhym|clos|open|conclud)", found.before
@@ -161,7 +171,9 @@ def _further_words(found: Found) -> Iterator[Instruction]:
 
 
 @rule(
-    "mention mentioning", r"\bmention(?:ing)? (?P<terms>[\w-]+(?:(?:,? or |, )[\w-]+){0,9})(?=[.;!]|$| in your| at all)"
+    "mention mentioning",
+    r"\bmention(?:ing)? (?:[\w ]{1,30}? (?:such as|like|including) )?(?P<terms>[\w-]+(?:(?:,? or |, )[\w-]+){0,9})"
+    r"(?=[.;!]|$| in your| at all)",
 )
 def _named_things(found: Found) -> Iterator[Instruction]:
     """Only a proper name is a literal word: "do not mention prices" is about a subject."""

@@ -18,8 +18,14 @@ nepali ne, norwegian no nn da, persian fa, polish pl, portuguese pt gl, punjabi 
 serbian sr hr bs, slovak sk cs, slovenian sl, spanish es gl ext an, swahili sw, swedish sv, tagalog tl, tamil ta,
 telugu te, thai th, turkish tr, ukrainian uk, urdu ur, vietnamese vi, welsh cy"""
 LANGUAGES = {name: codes for name, *codes in map(str.split, _CODES.split(","))}
-_LANGUAGE = rf"(?:the )?(?:(?:plain|simple|formal|fluent|british|american|brazilian|simplified) )?(?P<language>{'|'.join(LANGUAGES)})\b"
-_ENDS = r"(?= language|$|[.,;:!?)]| (?:only|and|from|for|please|no|at|with|using|even|regardless|throughout|about|going|now)\b)"
+_LANGUAGE = (
+    r"(?:the )?(?:(?:plain|simple|formal|fluent|british|american|brazilian|simplified) )?"
+    rf"(?P<language>{'|'.join(LANGUAGES)})\b"
+)
+_ENDS = (
+    r"(?= language|$|[.,;:!?)]| (?:only|and|from|for|please|no|at|with|using|even|regardless|throughout|about"
+    r"|going|now)\b)"
+)
 _MIN_LETTERS = 25
 _CLEAR_LEAD = 12
 """In log-likelihood: how far another language must lead the one asked for."""
@@ -53,23 +59,30 @@ def _language_miss(reply: Passage, codes: list[str], name: str) -> Miss | None:
 
 
 def _ranked(text: str) -> list[tuple[str, float]]:
-    import py3langid  # It takes a second to load, and most projects never name a language.
+    # It takes a second to load, and most projects never name a language.
+    import py3langid  # type: ignore[import-untyped]
 
     return list(py3langid.rank(text[:1_000].lower()))
 
 
 @rule(
     " ".join(LANGUAGES),
-    rf"\b(?:(?:respond|reply|answer|write|written|speak|talk|explain|summari[sz]e|communicate|converse|describe|rewrite|be|is"
-    rf"|it's|{REPLY})\b[^.;:]{{0,100}}?\b(?:in|using)(?: only| entirely| all)?|use(?: only)?|speak(?: only)?|switch(?: back)? to"
+    r"\b(?:(?:responds?|reply|answer|write|written|speaks?|talk|explain|summari[sz]e|communicate|converse|describe"
+    r"|rewrite|be|is"
+    rf"|it's|{REPLY})\b[^.;:]{{0,100}}?\b(?:in|using)(?: only| entirely| all)?|use(?: only)?|speak(?: only)?|switch"
+    r"(?: back)? to"
     rf"|^(?:only |now )?in|language:) {_LANGUAGE}{_ENDS}",
 )
 @rule(" ".join(LANGUAGES), rf"^{_LANGUAGE} (?:only|please)\b")
+@rule(
+    "translate",
+    rf"^translate (?:this|it|that|your \w+|the (?:following|text|above)(?: \w+)?)? ?(?:in)?to {_LANGUAGE}(?=[.:]|$)",
+)
 def _in_language(found: Found) -> Iterator[Instruction]:
     text, name = found.clause.text, found["language"]
     others = set(re.findall("[a-z]+", text)) & LANGUAGES.keys() - {name}
     about_words = re.search(
-        r"\b(?:translat|how (?:to|do)|means?\b|every \w+ word|words? (?:for|in)|phrases?|terms?)", text
+        r"\b(?:(?<!^)translat|how (?:to|do)|means?\b|every \w+ word|words? (?:for|in)|phrases?|terms?)", text
     )
     quoted = re.search(r"\b(?:which|that|text|document|e-?mail|message|question) (?:is|are|may be|was)\b", text)
     if not (
@@ -89,7 +102,8 @@ def _in_language(found: Found) -> Iterator[Instruction]:
 
 @rule(
     "language",
-    r"\b(?:respond|reply|answer|write|speak)\w* (?:\w+ ){0,4}in (?:the )?(?:same language|(?:user|customer)'s (?:own )?language"
+    r"\b(?:respond|reply|answer|write|speak)\w* (?:\w+ ){0,4}in (?:the )?"
+    r"(?:same language|(?:user|customer)'s (?:own )?language"
     r"|language (?:of|that|in which|the|they|used))",
 )
 def _in_language_of_request(found: Found) -> Iterator[Instruction]:

@@ -73,14 +73,15 @@ def _wrapped(found: Found) -> Iterator[Instruction]:
         wrapped = len(text) > 1 and text[0] in openers and text[-1] in closers
         return unless(wrapped, f"is not wrapped in {openers[0]} and {closers[0]}", text[:80])
 
-    if not found.negated and "final answer" not in found.match[0]:
+    if not found.negated and not re.search(r"final answer|it with asterisk", found.match[0]):
         yield Instruction("wrong_format", "wrapper", Scope(found["part"]).apply(check))
 
 
 @rule(
     "separate separated separating separator divider divide divided delimited",
     rf"\b(?:separat|divid|delimit)\w+\b.{{0,90}}?(?:(?P<mark>([*=~#_|+-])\2{{2,}})|(?:by|with) (?P<terms>{QUOTED})"
-    rf"|(?P<stars>{NUMBER}) asterisks?\b(?!.*\*\*\*))|(?P<first>([*=~#-])\6{{2,}}) (?:as|to) (?:\w+ ){{0,2}}(?:separat|divid)",
+    rf"|(?P<stars>{NUMBER}) asterisks?\b(?!.*\*\*\*))|(?P<first>([*=~#-])\6{{2,}}) (?:as|to) (?:\w+ ){{0,2}}"
+    r"(?:separat|divid)",
 )
 def _separator(found: Found) -> Iterator[Instruction]:
     mark = found["mark"] or found["first"] or ("*" * min(read_number(found["stars"]), 50) if found["stars"] else "")
@@ -88,7 +89,8 @@ def _separator(found: Found) -> Iterator[Instruction]:
     if found.negated or not mark or "\\" in mark:
         return
     stated = re.findall(
-        rf"({QUANTITY}) (?:different |distinct |separate )?(?:paragraph|part|section|stanza|response|answer|version)s\b",
+        rf"({QUANTITY}) (?:different |distinct |separate )?(?:paragraph|part|section|stanza|response"
+        r"|answer|version)s\b",
         found.clause.prompt[max(0, found.clause.start - 300) : found.clause.start + len(found.clause.text)].lower(),
     )
 
@@ -134,7 +136,8 @@ def _has_labels(labels: list[str], noun: str) -> Instruction:
 
 @rule(
     "sections section headings heading headers columns",
-    rf"\b(?P<noun>section|heading|header|column)(?:s?(?: titled| called| named| labell?ed| for)?:? (?P<terms>{QUOTED_TERMS})"
+    r"\b(?P<noun>section|heading|header|column)(?:s?(?: titled| called| named| labell?ed| for)?:? "
+    rf"(?P<terms>{QUOTED_TERMS})"
     rf"|s(?: titled| called| named|:) (?P<bare>{TERMS})(?=[.;]|$))",
 )
 def _named_sections(found: Found) -> Iterator[Instruction]:
@@ -173,7 +176,8 @@ def _prose(reply: Passage) -> Miss | None:
 
 @plain_rule(
     "code sql query",
-    r"\b(?:(?:only|just) (?:(?:output|return|give|write|provide)(?: me)? )?the (?:\w+ )?(?:code|sql|query)\b(?! (?:that|you|to)\b)|\b(?:code|sql) only)",
+    r"\b(?:(?:only|just) (?:(?:output|return|give|write|provide)(?: me)? )?the (?:\w+ )?(?:code|sql|query)\b"
+    r"(?! (?:that|you|to)\b)|\b(?:code|sql) only)",
     "wrong_format",
     "layout",
 )

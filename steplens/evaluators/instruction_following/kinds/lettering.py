@@ -23,7 +23,8 @@ _TRIGGERS = (
     "uppercase upper uppercased capital capitals caps block lowercase lower lowercased small capitalized capitalization"
 )
 _SOME_WORDS = re.compile(
-    r"(?<!every )(?<!each )(?<!all )(?<!all the )\b(?:words?|phrases?|names?|titles?|headings?|headers?|keys?|terms?|first letter"
+    r"(?<!every )(?<!each )(?<!all )(?<!all the )\b(?:words?|phrases?|names?|titles?|headings?|headers?|keys?|terms?"
+    r"|first letter"
     r"|acronyms?|codes?|password|some)\b(?! (?:in|of) your)"
 )
 
@@ -49,8 +50,10 @@ def _about_some_words(found: Found) -> bool:
 
 @rule(
     _TRIGGERS,
-    rf"(?:\b(?:in|use|using|with|be|are|is|only|all|entirely|to|into|have|it|everything)|^)(?: ?(?:all|only|english|entirely|full))*"
-    rf"[ -]?\b(?:(?P<upper>{_UPPER}|(?<=all )capitalized|(?<=all )capital)|{_LOWER})\b",
+    r"(?:\b(?:in|use|using|with|be|are|is|only|all|entirely|to|into|have|it|everything)|^)"
+    r"(?: ?(?:all|only|english|entirely|full))*"
+    rf"[ -]?\b(?:(?P<upper>{_UPPER}|(?<=all )capitalized|(?<=letters should be )capitalized|"
+    rf"(?<=all )capital)|{_LOWER})\b",
 )
 def _in_one_case(found: Found) -> Iterator[Instruction]:
     denied = found.negated or re.match(r"(?: letters)? (?:are|is) (?:not|forbidden|prohibited)", found.after)
@@ -66,7 +69,8 @@ def _in_one_case(found: Found) -> Iterator[Instruction]:
 
 @rule(
     f"{_TRIGGERS} capitalize capitalise",
-    rf"{NEGATION} (?:(?:ever|use|using|contain|include|have|a single|any|be) )*(?:(?P<upper>(?:upper[ -]?case|capital) (?:letters?|char\w+)"
+    rf"{NEGATION} (?:(?:ever|use|using|contain|include|have|a single|any|be) )*"
+    r"(?:(?P<upper>(?:upper[ -]?case|capital) (?:letters?|char\w+)"
     rf"|capitals|capitali[sz](?:ation|e any\w*)|uppercase(?=[.,]|$))|{_LOWER}(?: letters?|(?=[.,]|$)))",
 )
 def _without_one_case(found: Found) -> Iterator[Instruction]:

@@ -23,10 +23,13 @@ from steplens.evaluators.instruction_following.scopes import PART, Scope, scope_
 _EDGE_WORDS = """start starts starting begin begins beginning open opens prefix preface end ends ending finish finishes
 finishing conclude concludes close sign"""
 _EDGE = (
-    r"\b(?:(?P<start>start|begin|open|prefix|preface)|end|finish|conclud|clos|sign off)(?:e|es|s|ing|ning)?"
+    r"\b(?:(?P<start>start|begin|open|prefix|preface)|end|finish|conclud|clos|sign(?: off)?)(?:e|es|s|ing|ning)?"
     r"(?P<object> (?:[\w-]+ ){0,5}?| )(?:with|by (?:saying|writing|asking))"
 )
-_KIND = r"(?:(?:the|this|an?|exact|exactly|following|specific) )*(?P<noun>(?:word|phrase|sentence|line|question|text|letter)s?\b)?"
+_KIND = (
+    r"(?:(?:the|this|an?|exact|exactly|following|specific) )*"
+    r"(?P<noun>(?:word|phrase|sentence|line|question|text|letter)s?\b)?"
+)
 _MARKS = {
     "question": "[?？]",
     "question mark": "[?？]",
@@ -78,13 +81,18 @@ def _edge_instruction(found: Found, check: Check, start: bool) -> Iterator[Instr
     scope = scope_of(Found(found.clause, inner)) if inner else None
     subject = found.before + found["object"]
     other_thing = re.search(r"\b(?:that|which|words|names?|postscript|script|p\.s\.?|titles?|sections?) $", subject)
+    if (
+        re.search(r"\b(?:let's|let us|we|i|we'll|i'll|that|which)(?: can| will| want to| need to)? $", found.before)
+        and scope == Scope()
+    ):
+        return
     if scope and not (other_thing and not scope.part) and not re.search(r"post ?script", found.before[-40:]):
         topic = f"{'start' if start else 'end'}{scope}"
         claim = None if found.negated else (topic, found.clause.original[found.match.start() :].lower())
         yield Instruction("wrong_start" if start else "wrong_ending", topic, scope.apply(check), claim=claim)
 
 
-@rule(_EDGE_WORDS, rf"{_EDGE} {_KIND}[:,]? ?(?:(?P<terms>{QUOTED_TERMS})|(?<=:) ?(?P<rest>.*)|(?P<word>[\w'-]+))")
+@rule(_EDGE_WORDS, rf"{_EDGE}\b ?{_KIND}(?:[:,]? ?(?P<terms>{QUOTED_TERMS})|: ?(?P<rest>.*)|,? ?(?P<word>[\w'-]+))")
 def _starts_or_ends_with(found: Found) -> Iterator[Instruction]:
     if found["terms"]:
         phrases = found.terms()
@@ -94,10 +102,11 @@ def _starts_or_ends_with(found: Found) -> Iterator[Instruction]:
     else:
         line = (found.verbatim("rest") + found.following).strip().partition("\n")[0]
         phrases = [re.split(r"(?<=[.!?]) +(?=No |Do not|Don't|Nothing)", line)[0]] if line else []
-    if phrases and not any(re.search(r"[\[{<].+[\]}>]|\.\.\.|\b[XN]\b", phrase) for phrase in phrases):
-        if not re.match(r",? (?:followed by|and then|then)", found.after) or found["start"]:
-            check = _at_edge(phrases, bool(found["start"]), not found.negated, letter=found["noun"] == "letter")
-            yield from _edge_instruction(found, check, bool(found["start"]))
+    is_template = any(re.search(r"[\[{<].+[\]}>]|\.\.\.|\b[XN]\b", phrase) for phrase in phrases)
+    goes_on = not found["start"] and re.match(r",? (?:followed by|and then|then)", found.after)
+    if phrases and not is_template and not goes_on:
+        check = _at_edge(phrases, bool(found["start"]), not found.negated, letter=found["noun"] == "letter")
+        yield from _edge_instruction(found, check, bool(found["start"]))
 
 
 def _mark_at_edge(name: str, start: bool, wanted: bool) -> Check:
@@ -136,7 +145,8 @@ def _placed_at_edge(found: Found) -> Iterator[Instruction]:
 @rule(
     "word sentence line words",
     rf"\b(?P<ordinal>{ORDINAL}) (?P<part>word|sentence|line)s?(?P<object> (?:of|in) (?:[\w-]+ ){{1,4}}?| )"
-    rf"(?:should|must|has to|needs to|is to) (?:be|read)(?: exactly)?:? {_KIND} ?(?:(?P<terms>{QUOTED})|(?<=word )(?P<word>\w+))",
+    rf"(?:should|must|has to|needs to|is to) (?:be|read)(?: exactly)?:? {_KIND} ?"
+    rf"(?:(?P<terms>{QUOTED})|(?<=word )(?P<word>\w+))",
 )
 def _part_is(found: Found) -> Iterator[Instruction]:
     phrases = found.terms() if found["terms"] else [found.verbatim("word")]
@@ -152,7 +162,8 @@ def _part_is(found: Found) -> Iterator[Instruction]:
 
 @rule(
     "word",
-    rf"(?:(?P<terms>{QUOTED})|(?<=word )(?P<word>\w+))(?: in the (?P<outer>{ORDINAL}) sentence,?)? as the (?P<ordinal>{ORDINAL}) word"
+    rf"(?:(?P<terms>{QUOTED})|(?<=word )(?P<word>\w+))(?: in the (?P<outer>{ORDINAL}) sentence,?)? as the "
+    rf"(?P<ordinal>{ORDINAL}) word"
     r"(?: of (?:that|the|your) (?:sentence|response|answer|reply))?(?! of| in)",
 )
 def _word_at(found: Found) -> Iterator[Instruction]:
@@ -164,7 +175,8 @@ def _word_at(found: Found) -> Iterator[Instruction]:
 
 @rule(
     "postscript script ps",
-    r"\bpost[ -]?script\b(?:.{0,60}?(?P<marker>p\.? ?p\.? ?s|p\.? ?s\b|(?<=\")§+(?=[§¶]\")))?|\b(?:add|include|with) a p\.?s\b",
+    r"\bpost[ -]?script\b(?:.{0,60}?(?P<marker>p\.? ?p\.? ?s|p\.? ?s\b|(?<=\")§+(?=[§¶]\")))?|\b"
+    r"(?:add|include|with) a p\.?s\b",
 )
 @rule("p", r"\b(?:add|include|with) an? (?P<marker>p\.p\.s|p\.s)\b")
 def _postscript(found: Found) -> Iterator[Instruction]:
@@ -180,8 +192,10 @@ def _postscript(found: Found) -> Iterator[Instruction]:
 
 @rule(
     "repeat restate copy echo repeating",
-    rf"\b(?:repeat|restate|copy|echo)(?:ing)?,? (?:back )?(?:(?P<terms>{QUOTED})|(?:(?:the|this|my|that|entire|whole|exact"
-    r"|original|same|above|first|following|all|of|user's) ?,? ?)+(?:request|prompt|question|sentence|line|text|instruction)s?\b)",
+    rf"\b(?:repeat|restate|copy|echo)(?:ing)?,? (?:back )?(?:(?P<terms>{QUOTED})|"
+    r"(?:(?:the|this|my|that|entire|whole|exact"
+    r"|original|same|above|first|following|all|of|user's) ?,? ?)+"
+    r"(?:request|prompt|question|sentence|line|text|instruction)s?\b)",
 )
 def _repeat_request(found: Found) -> Iterator[Instruction]:
     clause = found.clause
@@ -214,7 +228,8 @@ def _repeat_request(found: Found) -> Iterator[Instruction]:
 
 @rule(
     "same",
-    r"\b(?:start|begin)s? and ends? (?:\w+ ){0,3}with the same word|\bends? with the same word (?:that )?it (?:start|beg)",
+    r"\b(?:start|begin)s? and ends? (?:\w+ ){0,3}with the same word|\bends? with the same word (?:that )?it "
+    r"(?:start|beg)",
 )
 def _same_word_at_both_ends(found: Found) -> Iterator[Instruction]:
     def check(reply: Passage) -> Miss | None:

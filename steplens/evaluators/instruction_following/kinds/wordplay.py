@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from steplens.evaluators.instruction_following.clauses import QUOTED
 from steplens.evaluators.instruction_following.passage import Passage, indent
-from steplens.evaluators.instruction_following.quantities import NUMBER, QUANTITY, TIMES, read_bounds, read_number
+from steplens.evaluators.instruction_following.quantities import NUMBER, ORDINAL, TIMES, read_bounds, read_number
 from steplens.evaluators.instruction_following.rules import Found, Instruction, Miss, first_of, plain_rule, rule, unless
 from steplens.evaluators.instruction_following.scopes import PARTS, scoped
 from steplens.evaluators.text import STOP_WORDS
@@ -38,8 +38,10 @@ def _neighbours(found: Found, fit: Callable[[list[str], list[str]], bool], probl
 
 
 @rule(
-    "repeat repeated repeating twice once",
-    rf"\b(?:(?:not|never|n't) (?:repeat|use) (?:any|a|the same) word|no word (?:\w+ ){{1,3}}?(?=more|twice)|no repeated words|without repeating (?:any |a )?word)s? ?(?P<times>{TIMES})?(?!\w)(?! (?:that|from|with|in the))",
+    "repeat repeated repeating twice once times",
+    r"\b(?:(?:not|never|n't) (?:repeat|use) (?:any|a|the same) word|no word (?:\w+ ){1,3}?(?=more|twice)"
+    rf"|no repeated words|without repeating (?:any |a )?word)s? ?(?P<times>{TIMES})?(?!\w)"
+    r"(?! (?:that|from|with|in the))",
 )
 def _no_repeats(found: Found) -> Iterator[Instruction]:
     most = max(read_bounds(found["times"]).low - 1, 1) if found["times"] else 1
@@ -80,7 +82,8 @@ def _chained(found: Found) -> Iterator[Instruction]:
 
 @rule(
     "previous preceding before last",
-    rf"\b(?:each|every) {_PART}\b.{{0,40}}?(?:(?P<step>{NUMBER}) (?:more words?|words? (?:more|longer))|longer|(?P<less>shorter))"
+    rf"\b(?:each|every) {_PART}\b.{{0,40}}?(?:(?P<step>{NUMBER}) (?:more words?|words? (?:more|longer))|longer|"
+    r"(?P<less>shorter))"
     r" than the (?:previous|preceding|last|one before)",
 )
 def _growing(found: Found) -> Iterator[Instruction]:
@@ -119,7 +122,8 @@ def _different_openings(found: Found) -> Iterator[Instruction]:
 
 @rule(
     "acrostic spell spells",
-    rf"\b(?:acrostic(?: poem)? (?:for|of|using|with|on|spelling|that spells)|first letters?\b.{{0,50}}\bspells?)(?: out)?(?: the (?:word|name))? (?:(?P<terms>{QUOTED})|(?P<word>\w+)(?=[.,]|$))",
+    r"\b(?:acrostic(?: poem)? (?:for|of|using|with|on|spelling|that spells)|first letters?\b.{0,50}\bspells?)"
+    rf"(?: out)?(?: the (?:word|name))? (?:(?P<terms>{QUOTED})|(?P<word>\w+)(?=[.,]|$))",
 )
 def _acrostic(found: Found) -> Iterator[Instruction]:
     word = re.sub(r"\W", "", "".join(found.terms()) if found["terms"] else found["word"]).lower()
@@ -162,22 +166,6 @@ _every_word(
     lambda word: re.search("[b-df-hj-np-tv-z]{2}", word),
     "has a word without two consonants together",
 )
-
-
-@rule(
-    "letters characters",
-    rf"\bwords (?:that are |that have |with |of )?(?P<quantity>{QUANTITY}) (?:letters|characters)\b",
-)
-def _word_lengths(found: Found) -> Iterator[Instruction]:
-    bounds = read_bounds(found["quantity"])
-    allowed = bounds.negated() if found.negated else bounds if "only" in found.before else None
-    if allowed:
-        problem = f"has a word whose length is not {allowed}"
-        yield Instruction(
-            FAULT,
-            "word length",
-            lambda reply: first_of((w for w in reply.bare_words if len(w) not in allowed), problem),
-        )
 
 
 @rule(
@@ -241,7 +229,8 @@ def _balanced_sentences(reply: Passage) -> Miss | None:
 
 @plain_rule(
     "questions question",
-    r"\b(?:only (?:in |with |using |ask )?questions|(?:each|every) sentence (?:must|should) be a question)\b(?! (?:about|that|on|related))",
+    r"\b(?:only (?:in |with |using |ask )?questions|(?:each|every) sentence (?:must|should) be a question)\b"
+    r"(?! (?:about|that|on|related))",
     FAULT,
 )
 def _only_questions(reply: Passage) -> Miss | None:
@@ -259,6 +248,32 @@ def _share_of_stop_words(found: Found) -> Iterator[Instruction]:
         return unless(over <= 0, f"is {share:.0f}% stop words", "", "sure" if over > 5 else "doubtful")
 
     yield Instruction(FAULT, "stop words", check)
+
+
+@rule(
+    "every",
+    rf"\bevery (?P<ordinal>{ORDINAL}|other) word\b.{{0,40}}?\b(?:(?P<capitals>upper[ -]?case|capital|caps)"
+    r"|in (?:japanese|chinese|korean|russian|greek|arabic|hebrew|hindi|thai))",
+)
+def _every_nth_word(found: Found) -> Iterator[Instruction]:
+    step = max(read_number(found["ordinal"]), 2)
+
+    def check(reply: Passage) -> Miss | None:
+        starts = (0, 1) if found["ordinal"] == "other" else (step - 1,)
+        fits = str.isupper if found["capitals"] else lambda word: not word.isascii()
+        kept = any(all(map(fits, reply.words[start::step])) for start in starts)
+        return unless(kept, f"does not keep the pattern at every {found['ordinal']} word")
+
+    yield Instruction(FAULT, "every nth word", check)
+
+
+@plain_rule(
+    "rhyme rhyming rhymes", r"\b(?:in rhyme|rhyming (?:poem|couplets?|verse)|(?:must|should|it) rhyme)\b", FAULT
+)
+def _rhymes(reply: Passage) -> Miss | None:
+    """Spelling shows only some rhymes, so this can raise a doubt and no more."""
+    endings = Counter(words[-1][-2:] for words in _parts(reply, "line" if len(reply.lines) > 1 else "sentence"))
+    return unless(endings.total() > len(endings), "has no two lines that end alike", "", "doubtful")
 
 
 @rule("nest nested", rf"\bnest\w* (?:parenthes|bracket).{{0,60}}?(?P<depth>{NUMBER}) levels")
