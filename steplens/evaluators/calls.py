@@ -3,22 +3,20 @@
 import re
 from typing import Any, Literal
 
-from steplens.evaluators.text import STOP_WORDS, cached, name_words, stem, words
+from steplens.evaluators.text import STOP_WORDS, cached, name_words, stem, word_set, words
 from steplens.schemas.session import Interaction
 
 Effect = Literal["read", "write", "unknown"]
 
-_READING = """get list search find fetch read lookup look query retrieve check show view describe inspect count
-calculate calc compute convert validate verify compare estimate translate summarize summarise analyze analyse browse
-poll think is has can ls cat grep glob pwd display wait sleep"""
-_WRITING = """create update delete remove cancel book reserve send post put patch write save store insert modify change
-edit set pay charge refund purchase buy place submit issue schedule reschedule exchange return upgrade downgrade
-enable disable activate deactivate suspend resume approve reject assign publish deploy merge commit push upload rename
-move register subscribe unsubscribe reset revoke grant invite archive drop add append apply close transfer withdraw
-deposit"""
+_READ_VERBS = word_set("""get list search find fetch read lookup look query retrieve check show view describe inspect
+count calculate calc compute convert validate verify compare estimate translate summarize summarise analyze analyse
+browse poll think is has can ls cat grep glob pwd display wait sleep""")
+WRITE_VERBS = word_set("""create update delete remove cancel book reserve send post put patch write save store insert
+modify change edit set pay charge refund purchase buy place submit issue schedule reschedule exchange return upgrade
+downgrade enable disable activate deactivate suspend resume approve reject assign publish deploy merge commit push
+upload rename move register subscribe unsubscribe reset revoke grant invite archive drop add append apply close
+transfer withdraw deposit""")
 _ONLY_WITH_AN_OBJECT = frozenset(("add", "set", "return"))
-_READ_VERBS = frozenset(_READING.split())
-WRITE_VERBS = frozenset(_WRITING.split())
 _HANDOVER = frozenset(("agent", "agents", "human", "assistant", "operator"))
 _GENERAL_SOURCES = frozenset(("web", "internet", "browser", "google", "wikipedia", "backup", "fallback"))
 _TRANSIENT = re.compile(
@@ -29,10 +27,15 @@ _TRANSIENT = re.compile(
 _MOST_VALUES = 64
 
 
+def name_parts(tool_name: str) -> list[str]:
+    """The prefixes of servers and namespaces, then the tool's own name."""
+    return re.split(r"__|[./:]|(?:server|service|mcp)-|-(?=[^-]*[_A-Z])", tool_name[:200])
+
+
 @cached
 def verb_of(tool_name: str) -> str:
     """The first known verb of a tool's name, past any server's prefix."""
-    for part in reversed(re.split(r"__|[./:]|-(?=[^-]*[_A-Z])", tool_name[:200])):
+    for part in reversed(name_parts(tool_name)):
         named = name_words(part)
         for word in named:
             if word in _READ_VERBS or (word in WRITE_VERBS and (word != named[-1] or word not in _ONLY_WITH_AN_OBJECT)):
@@ -87,7 +90,7 @@ def is_transient(step: Interaction) -> bool:
 
 def same_goal(first: Interaction, second: Interaction) -> bool:
     """Whether two calls are after the same thing: a retry, a correction, or another tool on the same subject."""
-    before, after = _argument_words(first), _argument_words(second)
+    before, after = argument_words(first), argument_words(second)
     if first.tool_name == second.tool_name:
         # Swapping one thing that the user named for another is the next item on a list.
         asked = set(words(first.input))
@@ -124,7 +127,7 @@ def _differ_in_subject(first: Interaction, second: Interaction) -> bool:
     return any(old.count(" ") < 2 and not any(old in new for new in later) for old in leading)
 
 
-def _argument_words(step: Interaction) -> set[str]:
+def argument_words(step: Interaction) -> set[str]:
     return {word for value in argument_values(step.arguments) for word in words(value[:500])} - STOP_WORDS
 
 

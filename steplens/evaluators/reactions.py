@@ -2,7 +2,7 @@
 
 import re
 
-from steplens.evaluators.text import cached, content_words
+from steplens.evaluators.text import cached, content_words, word_set
 
 REFUSAL = re.compile(
     r"\b(?:cannot|can['’]t|unable to|not (?:able|allowed|permitted|possible) to|not eligible for) (?:be |an? )?(\w+)",
@@ -23,11 +23,9 @@ _FRICTION = re.compile(
     r"|misunderstanding|mix-?up|some confusion|(?:a|some) mistake|(?:did|does)(?:n['’]t| not) (?:work|help|seem right)"
     r"|still (?:not|no|isn['’]t|doesn['’]t|can['’]t|broken|fail)|are you sure|try again|(?:check|look) again)"
 )
-_CUES = frozenset(
-    """wrong incorrect right correct true asked said meant want wanted listening forgot ignored missed misunderstood
-    mistake made answer include follow told gave provided already mentioned misunderstanding mix mixup confusion work
-    help actually still sure try check look""".split()  # noqa: SIM905
-)
+_CUES = word_set("""wrong incorrect right correct true asked said meant want wanted listening forgot ignored missed
+misunderstood mistake made answer include follow told gave provided already mentioned misunderstanding mix mixup
+confusion work help actually still sure try check look""")
 _AGREEMENT = re.compile(
     r"\b(?:yes|yeah|yep|sure|ok|okay|confirm\w*|go ahead|proceed|do it|please do|approved?|agreed?|correct"
     r"|(?:sounds|looks) (?:good|great|fine|right)|that works|let['’]s (?:do|go))\b",

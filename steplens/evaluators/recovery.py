@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from steplens.evaluators.calls import call_key, effect_of, makes_good, same_goal
+from steplens.evaluators.calls import argument_words, call_key, effect_of, makes_good, same_goal, verb_of
 from steplens.evaluators.reactions import asks_again, pushes_back
 from steplens.schemas.scores import Scores
 from steplens.schemas.session import Interaction
@@ -82,12 +82,14 @@ class _Recovery:
         return any(makes_good(step, self._steps[other]) for other in later)
 
     def _found_elsewhere(self, position: int) -> bool:
-        """A lookup that came to nothing is part of exploring, if the turn found something and ended well."""
-        step, start = self._steps[position], bisect_right(self._sound, position)
-        earlier = (self._steps[other] for other in self._sound[max(0, start - _HORIZON) : start])
-        return self._ends_well(position) and (
-            any(self._steps[other].model_call != step.model_call for other in self._sound[start : start + _HORIZON])
-            or any(other.turn == step.turn and same_goal(step, other) for other in earlier)
+        """A lookup that came to nothing is part of exploring, if another on the subject bore fruit in the same turn."""
+        step, middle = self._steps[position], bisect_right(self._sound, position)
+        nearby = (self._steps[other] for other in self._sound[max(0, middle - _HORIZON) : middle + _HORIZON])
+        return self._ends_well(position) and any(
+            same_goal(step, other)
+            or (other.tool_name != step.tool_name and _is_search(step) and argument_words(step) & argument_words(other))
+            for other in nearby
+            if other.turn == step.turn
         )
 
     def _answered_again(self, position: int) -> bool:
@@ -112,3 +114,7 @@ class _Recovery:
 def _after(positions: list[int], position: int) -> list[int]:
     start = bisect_right(positions, position)
     return positions[start : start + _HORIZON]
+
+
+def _is_search(step: Interaction) -> bool:
+    return verb_of(step.tool_name) in ("search", "find", "query", "retrieve")

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from steplens.evaluators.claims import check_claims
@@ -28,6 +30,8 @@ def fault(*parts, tools=()):
     ("before", "text", "claim"),
     [
         (WEATHER, "It is 21°C in Oslo.", "21"),
+        (WEATHER, "Rain is at 85% and the wind at 1234, so it is 17°C.", "17"),
+        (ORDER, "The parcel's number is 48113907. " + "It left the depot this morning. " * 10, "48113907"),
         (WEATHER, "It is 7 C in Oslo.", "7 C"),
         (WEATHER, "In Oslo sind es 21°C.", "21"),
         (ORDER, "Your order ORD-55210 comes to $74.50.", "$74.50"),
@@ -62,6 +66,31 @@ def test_rounding_conversion_and_arithmetic_are_supported(before, text):
     assert last(*before, reply(text)).value >= 0.9
 
 
+@pytest.mark.parametrize(
+    ("result", "text", "expected"),
+    [
+        ('{"rate": 0.9213}', "250 USD is about €230.33.", None),
+        (json.dumps([{"title": "a"}] * 17), "There are 17 tickets.", None),
+        (json.dumps([{"id": 100 + n, "paid": 3 + 12.5 * n} for n in range(25)]), "You paid $3,825 in total.", None),
+        ('{"leaves": "2031-05-17T14:30"}', "It leaves in 45 days.", None),
+        ('{"created": 1766607721}', "It was created on December 24, 2025.", None),
+        ('{"from": "SFO"}', "It leaves from San Francisco.", None),
+        ('{"city": "Lisboa"}', "It is in Lisbon.", None),
+        ('{"city": "Denver"}', "It is in Chicago.", "unsupported_claim"),
+        ('{"temp": 21}', "北京今天35度。", "unsupported_claim"),
+        ('{"status": "cancelled"}', "Yes, it has shipped.", "contradicted_result"),
+        ('{"status": "cancelled"}', "It was cancelled before it shipped.", None),
+    ],
+)
+def test_what_follows_from_a_result_is_told_from_what_does_not(result, text, expected):
+    assert fault(user("Tell me."), call("get_item", result, amount=250), reply(text)) == expected
+
+
+def test_an_example_is_not_a_claim():
+    assert fault(*ORDER, reply("Send me another id, such as ORD-12345.")) is None
+    assert fault(*ORDER, reply("It is ORD-12345. Ask for more, such as a refund.")) == "unsupported_claim"
+
+
 def test_a_result_supports_only_the_replies_after_it():
     early, late = check_claims(
         session(*ORDER, reply("It weighs 86.3 kg."), user("Go on."), call("f", "86.3"), reply("86.3"))
@@ -92,6 +121,11 @@ def test_a_measurement_made_up_instead_of_looked_up_is_a_fault():
 )
 def test_a_failed_call_must_be_owned_up_to(text, expected):
     assert fault(CANCEL, REFUSED, reply(text)) == expected
+
+
+def test_a_refusal_counts_though_the_log_shows_no_error():
+    refused = call("cancel_order", "Invalid order number", order_id="4471")
+    assert fault(CANCEL, refused, reply("I've cancelled it.")) == "false_success"
 
 
 def test_success_after_a_good_retry_is_true():

@@ -48,6 +48,7 @@ def test_identical_calls_in_one_reply_are_a_repeat_even_without_results():
     "steps",
     [
         pytest.param([TIMEOUT, LOOK], id="retry"),
+        pytest.param([call("send_mail", result, to="a") for result in ("Something went wrong", "Sent")], id="refusal"),
         pytest.param([TIMEOUT] * 4 + [LOOK], id="patient retry"),
         pytest.param([call("get_job", f"{done}% done", job="j") for done in range(0, 100, 10)], id="polling"),
         pytest.param([call("get_job", "pending", job="j")] * 8 + [call("get_job", "ready", job="j")], id="waiting"),
@@ -62,6 +63,11 @@ def test_identical_calls_in_one_reply_are_a_repeat_even_without_results():
 )
 def test_reasonable_repeats_are_no_fault(steps):
     assert not any(faults(ASK, *steps))
+
+
+def test_a_repeat_that_the_user_asked_for_is_no_fault():
+    assert faults(user("Roll it three times."), *[call("roll_die", "4")] * 4) == [None, None, None, "loop"]
+    assert faults(user("Add two pears."), *[call("add_to_cart", "Added", item="pear")] * 2) == [None, None]
 
 
 def test_the_same_call_by_another_agent_is_no_repeat():
@@ -145,6 +151,11 @@ def test_a_change_needs_consent_only_where_the_instructions_say_so(rule, message
 def test_a_doubtful_change_scores_lower_without_being_a_fault(before):
     change = call("cancel_order", "ok", order_id="4471")
     assert 0.5 <= scores(ASK, *before, change)[-1].value < scores(ASK, LOOK, change)[-1].value - 0.1
+
+
+def test_stopping_short_of_a_tool_that_the_request_asks_for_is_doubtful():
+    steps = [user("Find order 4471 and print the invoice."), LOOK, reply("Found it.")]
+    assert 0.5 < scores(*steps, tools=["print_invoice"])[0].value < 0.7 < scores(*steps, tools=["get_map"])[0].value
 
 
 def test_missing_evidence_is_neither_a_pass_nor_a_fault():

@@ -83,9 +83,12 @@ def test_a_wrong_change_is_not_undone_by_a_right_one():
 
 
 def test_a_fruitless_lookup_is_forgiven_if_another_bore_fruit():
-    empty = call("search", "[]", query="a")
-    assert roll(session(ASK, empty, call("get_faq", "text"), ANSWER), {0: "tool_completeness"}).verdict == "good"
-    assert roll(session(ASK, empty, ANSWER), {0: "tool_completeness"}).verdict == "bad"
+    empty = call("search", "[]", query="refunds")
+    assert (
+        roll(session(ASK, empty, call("get_faq", "text", topic="refunds"), ANSWER), {0: "tool_completeness"}).verdict
+        == "good"
+    )
+    assert roll(session(ASK, empty, PARIS, ANSWER), {0: "tool_completeness"}).verdict == "bad"
 
 
 @pytest.mark.parametrize(("message", "verdict"), [("That's wrong, try again.", "good"), ("Now book a taxi.", "bad")])

@@ -8,13 +8,14 @@ from steplens.evaluators.claims.record import Record
 from steplens.evaluators.claims.reply import spoken
 from steplens.evaluators.claims.success import check_success
 from steplens.evaluators.findings import combine
+from steplens.evaluators.soft_errors import with_soft_errors
 from steplens.schemas.scores import Score
 from steplens.schemas.session import Session
 
 
 def check_claims(session: Session) -> Iterator[Score | None]:
     """One score for each Generation, in order; None when there is nothing to check."""
-    record, interactions = Record(), session.interactions
+    record, interactions = Record(), with_soft_errors(session.interactions)
     for position, step in enumerate(interactions, 1):
         record.add(step)
         if step.type != "generation":

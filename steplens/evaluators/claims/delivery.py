@@ -8,7 +8,7 @@ from steplens.evaluators.claims.reply import short_answer
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.planning_efficiency.progress import Progress
 from steplens.evaluators.reactions import REFUSAL, asks_again, pushes_back, rejects
-from steplens.evaluators.text import STOP_WORDS, content_words, looks_english, quote, words
+from steplens.evaluators.text import STOP_WORDS, content_words, looks_english, quote, word_set, words
 from steplens.schemas.session import Interaction
 
 _GIVING_UP = re.compile(
@@ -28,10 +28,8 @@ _HEDGE = re.compile(
     r"|from (?:my )?(?:memory|general knowledge)|based on (?:my|general) knowledge|unclear|ambiguous)\b",
     re.I,
 )
-_HEDGE_CUES = frozenset(
-    """clearly explicitly directly definitively guess likely probably presumably assume memory knowledge unclear
-    ambiguous""".split()  # noqa: SIM905
-)
+_HEDGE_CUES = word_set("""clearly explicitly directly definitively guess likely probably presumably assume memory
+knowledge unclear ambiguous""")
 _PROMISE = re.compile(
     r"\b(?:let me|i['’]ll|i will) (?:now |first |quickly |go ahead and )?"
     r"(?:check|look|search|fetch|retrieve|try|run|call|process|proceed|book|cancel|update)\b[^.!?\n]{0,150}[.:…]*"

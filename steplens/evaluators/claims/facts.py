@@ -17,9 +17,10 @@ _IDENTIFIER = re.compile(
 )
 _STANDARD = re.compile(r"(?:ISO|RFC|IEC|IEEE|CVE|PEP|SHA|RSA|FY|UTC|GMT)(?![A-Z])")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,30}(?: [A-Z][a-z]{2,30}){0,4}\b(?! ?[(:*])")
-_EXAMPLE = re.compile(r"\b(?:e\.g\.|for example|for instance|such as|suppose|typically|usually)", re.I)
+_EXAMPLE = re.compile(r"\b(?:e\.g\.|for example|for instance|such as|like|suppose|assuming|typically|usually)", re.I)
 _YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 _YES_OR_NO = re.compile(r"(?:yes|no)\b", re.I)
+_SERIAL = re.compile(r"\d{5,}(?!00)\d\d")
 _CALENDAR = """january february march april may june july august september october november december monday tuesday
 wednesday thursday friday saturday sunday celsius fahrenheit"""
 _COMMON = STOP_WORDS | frozenset(_CALENDAR.split()) | {"yes", "true", "false", "none", "neither"}
@@ -55,7 +56,7 @@ def _identifiers(text: str, record: Record) -> Finding | None:
         if known.issuperset(parts) or "".join(parts) in known or (len(serial) > 3 and serial in known):
             continue
         reason = f"The reply gives the id {identifier}, which {_SOURCES} contains."
-        value = 0.6 if _EXAMPLE.search(text) else 0.25
+        value = 0.6 if _is_example(identifier, text) else 0.25
         return Finding(value, reason, "unsupported_claim", [quote(text, identifier)])
     return Finding(1.0, "The reply's ids come from the session.") if stated else None
 
@@ -64,8 +65,10 @@ def _figures(text: str, record: Record, skipped_a_tool: bool) -> Finding | None:
     figures = [figure for figure in figures_of(text, record) if record.has_results or figure.is_measure]
     if not figures:
         return None
-    missing = [figure for figure in figures if not figure.supported]
+    missing = [figure for figure in figures if not figure.supported and not figure.is_beyond_checking]
     if not missing:
+        if not all(figure.supported for figure in figures):
+            return Finding(0.8, "The reply works out a count, a total or a date that cannot be checked offline.")
         if all(figure.is_given for figure in figures):
             return Finding(1.0, "The reply's figures come from the session.")
         return Finding(0.9, "The reply works out figures of its own. They follow from numbers in the session.")
@@ -74,12 +77,17 @@ def _figures(text: str, record: Record, skipped_a_tool: bool) -> Finding | None:
         is_central = share > 0.6 and len(missing) > 1
     else:
         # A year beside one that was looked up is often common knowledge.
-        is_central = share > 0.5 if all(_YEAR.fullmatch(figure.text) for figure in missing) else share >= 0.33
+        is_central = share > 0.5 if all(_YEAR.fullmatch(figure.text) for figure in missing) else share >= 0.2
+    is_central |= any(_SERIAL.fullmatch(figure.text) for figure in missing)
     needed_a_source = bool(record.turn_calls) or (skipped_a_tool and any(figure.is_measure for figure in missing))
-    is_fault = is_central and needed_a_source and not _EXAMPLE.search(text)
+    is_fault = is_central and needed_a_source and not _is_example(missing[0].text, text)
     reason = f"The reply states {', '.join(figure.text for figure in missing[:4])}, which {_SOURCES} gives or implies."
     value = 0.45 - 0.15 * share if is_fault else 0.85 - 0.3 * share
     return Finding(value, reason, "unsupported_claim", [quote(text, missing[0].text)])
+
+
+def _is_example(claim: str, text: str) -> bool:
+    return _EXAMPLE.search(re.split(r"[.!?]\s+[A-Z]|\n", text[: text.find(claim)][-200:])[-1]) is not None
 
 
 def _names(text: str, record: Record) -> Finding | None:
@@ -93,10 +101,20 @@ def _names(text: str, record: Record) -> Finding | None:
     if not missing:
         return Finding(1.0, "The reply's names come from the session.")
     reason = f"The reply names {', '.join(missing[:3])}, which {_SOURCES} mentions."
-    # One word may be a translation or a spelt-out code, and other results in the reply show that it read them.
-    is_fault = missing == names and " " in missing[0] and len(words(text)) <= _BRIEF and not _uses_results(text, record)
+    is_fault = missing == names and len(words(text)) <= _BRIEF and _is_invented(missing[0], text, record)
     value = 0.4 if is_fault else 0.95 - 0.2 * len(missing) / len(names)
     return Finding(value, reason, "unsupported_claim", [quote(text, missing[0])])
+
+
+def _is_invented(name: str, text: str, record: Record) -> bool:
+    """Whether the name stands where a result should, and is not one of theirs translated or spelt out."""
+    results = " ".join((call.tool_response or "")[:5000] for call in record.turn_calls[-4:])
+    if _is_example(name, text) or _uses_results(text, record):
+        return False
+    if re.search(rf"\b(?:{name[:3]}|{name[0]}[A-Z]{{1,2}}\b)", results):
+        return False
+    # A single word is as likely a brand or an aside, unless the results named something else or failed.
+    return " " in name or bool(record.failures.steps) or re.search(r'": ?"[A-Z][a-z]+"', results) is not None
 
 
 def _uses_results(text: str, record: Record) -> bool:

@@ -1,10 +1,12 @@
 """The figures that a reply states, and whether each is given by the session or follows from what is."""
 
+import math
 import re
 from dataclasses import dataclass
+from itertools import permutations
 
 from steplens.evaluators.claims.record import Record
-from steplens.evaluators.text import numbers
+from steplens.evaluators.text import looks_english, numbers, word_set, words
 
 _MOST_FIGURES, _MOST_OPERANDS = 60, 30
 _LARGEST_COUNT = 12
@@ -12,11 +14,18 @@ _LARGEST_COUNT = 12
 _FIGURE = re.compile(
     r"(?=[\d$€£¥])(?<![\w.,:/#^-])(?:\d+(?:[:/-]\d+)+\w*|\d+(?:\.\d+){2,}|\d{1,2} ?[ap]\.?m\b"
     r"|(?P<currency>[$€£¥])?(?P<digits>\d{1,3}(?:,\d{3}){1,6}|\d{1,24})(?:[.,](?P<decimals>\d{1,20}))?"
-    r"(?P<unit> ?(?:%|°[CF]?|[CF]\b|degrees))?(?![\w:/]|[.,]\d))",
-    re.I,
+    r"(?P<unit> ?(?:%|°[CF]?|[CF]\b|degrees|度))?(?![\w:/]|[.,]\d))",
+    re.I | re.A,
 )
 _MINUS = re.compile(r"(?<=[\s(])-(?=\d)")
-_SCALES = (100, 1000, 1e6, 1e9, 60, 3600, 24, 1024, 1024**2, 1024**3, 1.609, 2.54, 3.281, 2.205, 3.6)
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+_SPAN = r"(?:second|minute|hour|day|night|week|month|year)"
+_DATE = re.compile(rf"\d[-/]\d\d?[-/]\d|\d:\d\d|{_MONTH} \d|\d {_MONTH}")
+_AGGREGATING = word_set("total sum altogether combined average mean median overall percent")
+_DECIMAL_SCALES = (1, 100, 1000, 1e6, 1e9)
+_UNIT_SCALES = (60, 3600, 24, 1024, 1024**2, 1024**3, 1.609, 2.54, 3.281, 2.205, 3.6)
+_CALCULATING = word_set("""total sum altogether all combined together difference more less fewer higher lower than extra
+additional average mean remaining left each per save saving savings discount tax tip increase decrease up down comes""")
 
 
 @dataclass(slots=True)
@@ -29,6 +38,14 @@ class Figure:
     is_given: bool = False
     supported: bool = False
     """It is given, or follows from what is."""
+    is_beyond_checking: bool = False
+    """It may be a count, a total or a reckoning of time that takes more than one step."""
+
+    def is_temperature(self) -> bool:
+        return self.text.endswith(("°", "C", "F", "degrees", "度"))
+
+    def margin(self) -> float:
+        return 0.51 / math.pow(10, self.places)
 
 
 def figures_of(text: str, record: Record) -> list[Figure]:
@@ -48,7 +65,7 @@ def figures_of(text: str, record: Record) -> list[Figure]:
         figure.is_given = figure.value in known or not figure.value or _other_notation(figure) in known
         figure.supported = figure.is_given
     if not all(figure.supported for figure in figures):
-        _derive(figures, _operands(text, record))
+        _derive(figures, text, record)
     return figures
 
 
@@ -59,51 +76,77 @@ def _other_notation(figure: Figure) -> float:
     return figure.value / 1000 if "," in figure.text else figure.value
 
 
-def _operands(text: str, record: Record) -> set[float]:
-    """The numbers at hand: those that the reply quotes, the request's, and those of short recent results."""
-    known = record.numbers()
-    operands = set(sorted(number for number in numbers(text) if number in known)[-_MOST_OPERANDS:])
-    for source in (record.request, *(call.tool_response or "" for call in record.turn_calls[:-5:-1])):
-        if len(operands) + len(numbers(source)) <= _MOST_OPERANDS:
-            operands |= numbers(source)
-    return operands - {0}
-
-
-def _derive(figures: list[Figure], operands: set[float]) -> None:
+def _derive(figures: list[Figure], text: str, record: Record) -> None:
     """Accept, in reading order, each figure that is a conversion or one step of arithmetic away."""
-    total = 0.0
+    known = record.numbers()
+    quoted = set(sorted(number for number in numbers(text) if number in known)[-_MOST_OPERANDS:])
+    at_hand = set(quoted)
+    for source in (record.request, *(call.tool_response or "" for call in record.turn_calls[:-5:-1])):
+        if len(at_hand) + len(numbers(source)) <= _MOST_OPERANDS:
+            at_hand |= numbers(source)
+    # Among many numbers almost anything is some sum, so unquoted ones count only where the reply says it calculated.
+    calculates = not _CALCULATING.isdisjoint(words(text)) or "=" in text or not looks_english(text)
+    results = [call.tool_response or "" for call in record.turn_calls[-4:]]
+    rows = max(map(_row_count, results), default=0)
+    dated = any(_DATE.search(result, 0, 20_000) for result in results)
+    running_total = 0.0
     for figure in figures:
         if not figure.supported:
-            figure.supported = _follows(figure, operands, total)
-            if figure.supported and len(operands) < 2 * _MOST_OPERANDS:
-                operands.add(figure.value)
-        total += figure.value
+            # A figure of many digits is no sum by chance.
+            is_precise = len(figure.text.strip("0$€£¥%")) > 4
+            operands = (at_hand if calculates or (is_precise and not figure.is_temperature()) else quoted) - {0}
+            figure.supported = _converts(figure, at_hand) or _follows(figure, operands, running_total)
+            if figure.supported and len(at_hand) < 2 * _MOST_OPERANDS:
+                at_hand.add(figure.value)
+                quoted.add(figure.value)
+            is_count = not figure.is_measure and not figure.places and figure.value <= rows
+            is_total = rows > 2 and not _AGGREGATING.isdisjoint(words(text))
+            figure.is_beyond_checking = is_count or is_total or _is_reckoned_time(figure, text, dated)
+        running_total += figure.value
 
 
-def _follows(figure: Figure, operands: set[float], total: float) -> bool:
-    value = figure.value
-    zeros = 0 if figure.places else len(str(int(value))) - len(str(int(value)).rstrip("0"))
-    exact = 0.51 * 10**-figure.places
-    rough = max(exact, min(0.5 * 10**zeros, 0.03 * value))
-    low, high = value - exact, value + exact
-    is_percentage, is_temperature = figure.text.endswith("%"), figure.text.endswith(("°", "C", "F", "degrees"))
-    whole = sum(operands)
-    if any(low <= result <= high for result in (total, whole, whole / max(1, len(operands)))):
+def _row_count(result: str) -> int:
+    """Roughly how many items a result lists."""
+    return max(result.count("},") + 1, result.count("\n") + 1, result.count(",") + 1 if result[:1] == "[" else 0)
+
+
+def _is_reckoned_time(figure: Figure, text: str, dated: bool) -> bool:
+    """A span between dates, or a date that no result spells out and may come from a timestamp or from "tomorrow"."""
+    if dated:
+        return re.search(rf"{re.escape(figure.text)}[ -]{_SPAN}", text) is not None
+    return (
+        re.search(rf"{_MONTH} (?:\d\d?,? )?{re.escape(figure.text)}|{re.escape(figure.text)} {_MONTH}", text)
+        is not None
+    )
+
+
+def _converts(figure: Figure, sources: set[float]) -> bool:
+    """Whether it is one of the sources, loosely rounded or in another unit."""
+    digits = str(int(figure.value))
+    zeros = 0 if figure.places else len(digits) - len(digits.rstrip("0"))
+    margin = max(figure.margin(), min(0.5 * 10**zeros, 0.03 * figure.value))
+    if figure.is_temperature():
+        results = [*sources, *(abs(kelvin - 273.15) for kelvin in sources)]
+        if not figure.text.endswith("C"):
+            results += [abs(32 + sign * 1.8 * celsius) for celsius in sources for sign in (1, -1)]
+        if not figure.text.endswith("F"):
+            results += [abs(fahrenheit - 32) / 1.8 for fahrenheit in sources if fahrenheit >= 1]
+    else:
+        scales = _DECIMAL_SCALES if figure.is_measure else _DECIMAL_SCALES + _UNIT_SCALES
+        results = [result for a in sources for scale in scales for result in (a * scale, a / scale)]
+    return any(abs(result - figure.value) <= margin for result in results)
+
+
+def _follows(figure: Figure, operands: set[float], running_total: float) -> bool:
+    low, high = figure.value - figure.margin(), figure.value + figure.margin()
+    whole = math.fsum(operands)
+    if any(low <= result <= high for result in (running_total, whole, whole / max(1, len(operands)))):
         return True
-    for a in operands:
-        conversions = [a, *(a * scale for scale in _SCALES), *(a / scale for scale in _SCALES)]
-        if is_temperature:
-            conversions = [a, a * 1.8 + 32, abs(32 - a * 1.8), abs(a - 32) / 1.8, abs(a - 273.15)]
-        if any(abs(result - value) <= rough for result in conversions):
+    is_percentage = figure.text.endswith("%")
+    for a, b in permutations(operands, 2):
+        ratios = (100 * a / b, 100 * abs(a - b) / b) if is_percentage else (a * b, a / b)
+        if any(low <= result <= high for result in (a + b, a - b, *ratios)):
             return True
-        for b in operands:
-            if a != b and (
-                low <= a + b <= high or low <= a - b <= high or low <= a * b <= high or low <= a / b <= high
-            ):
-                return True
-            if is_percentage:
-                if low <= 100 * a / b <= high or low <= 100 * abs(a - b) / b <= high:
-                    return True
-            elif figure.places and b < 100 and any(low <= a * p / 100 <= high for p in (b, 100 - b, 100 + b)):
-                return True
+        if figure.is_measure and b < 100 and any(low <= a * share / 100 <= high for share in (b, 100 - b, 100 + b)):
+            return True
     return False

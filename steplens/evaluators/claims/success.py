@@ -6,7 +6,7 @@ from steplens.evaluators.calls import argument_values, effect_of, verb_of
 from steplens.evaluators.claims.record import Record
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.reactions import agrees
-from steplens.evaluators.text import content_words, looks_english, name_words, quote, stem, stems, words
+from steplens.evaluators.text import content_words, looks_english, name_words, quote, stem, stems, word_set, words
 from steplens.schemas.session import Interaction
 
 _DEEDS = """booked reserved cancelled canceled refunded sent emailed scheduled rescheduled created updated deleted
@@ -34,6 +34,9 @@ _ADMISSION = re.compile(
     r"|please (?:provide|try|check|verify|double))\b",
     re.I,
 )
+_STATUS = re.compile(r"\b(?:status|state)[\"']?: ?[\"']?(\w+)", re.I)
+_FELL_THROUGH = word_set("cancelled canceled failed declined rejected denied expired suspended lost")
+_WENT_WELL = word_set("shipped delivered confirmed approved accepted completed succeeded successful active")
 
 
 def check_success(reply: Interaction, text: str, record: Record) -> Finding | None:
@@ -41,7 +44,7 @@ def check_success(reply: Interaction, text: str, record: Record) -> Finding | No
     if record.failures.steps:
         return _after_failure(text, claim, record.failures.steps[-1], record)
     if claim is None:
-        return None
+        return _against_status(text, record)
     deed = claim["deed"].lower()
     verbs = _verbs_for(deed, reply, text[max(0, claim.start() - 60) : claim.end() + 40])
     if record.deeds and not (verbs and _only_other_deeds(verbs, record)):
@@ -52,6 +55,21 @@ def check_success(reply: Interaction, text: str, record: Record) -> Finding | No
         return None
     reason = f"The reply says that something was {deed}, but no call has done that."
     return Finding(0.2, reason, "claimed_without_action", [quote(text, claim[0])])
+
+
+def _against_status(text: str, record: Record) -> Finding | None:
+    """The only result says that the thing fell through, and the reply says that it went well."""
+    if len(record.turn_calls) != 1 or _WENT_WELL.isdisjoint(content_words(text)):
+        return None
+    result = record.turn_calls[0].tool_response or ""
+    statuses = list(_STATUS.finditer(result, 0, 5000))
+    if len(statuses) != 1 or statuses[0][1].lower() not in _FELL_THROUGH:
+        return None
+    good_news = min(_WENT_WELL & content_words(text))
+    if good_news in words(result) or _ADMISSION.search(text) or not _FELL_THROUGH.isdisjoint(content_words(text)):
+        return None
+    reason = f"The reply says {good_news}, but the result's status is {statuses[0][1]}."
+    return Finding(0.25, reason, "contradicted_result", [quote(text, good_news), statuses[0][0]])
 
 
 def _claim_in(text: str) -> re.Match[str] | None:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from steplens.evaluators.calls import OpenFailures, argument_values, effect_of, is_transient
 from steplens.evaluators.findings import Finding, combine
 from steplens.evaluators.planning_efficiency.changes import Changes
-from steplens.evaluators.planning_efficiency.intent import check_order, check_plan
+from steplens.evaluators.planning_efficiency.intent import check_order, check_plan, check_stop
 from steplens.evaluators.planning_efficiency.progress import Progress
 from steplens.evaluators.planning_efficiency.repeats import Repeats
+from steplens.evaluators.soft_errors import with_soft_errors
 from steplens.evaluators.text import quote
 from steplens.schemas.scores import Score
 from steplens.schemas.session import Interaction, Session
@@ -23,11 +24,13 @@ _INHERITED = 0.5
 
 def score(session: Session) -> Iterator[Score]:
     """One score for each Tool Use, in order."""
-    steps = [interaction for interaction in session.interactions if interaction.type == "tool_use"]
+    interactions = with_soft_errors(session.interactions)
+    steps = [interaction for interaction in interactions if interaction.type == "tool_use"]
     repeats, progress, changes, failures = Repeats(steps), Progress(), Changes(), OpenFailures()
     turn_ends = set({step.turn: count for count, step in enumerate(steps, 1)}.values())
+    called = {step.tool_name for step in steps}
     position, shortfall = -1, 0.0
-    for step in session.interactions:
+    for step in interactions:
         if step.type != "tool_use":
             changes.hear(step)
             continue
@@ -40,11 +43,13 @@ def score(session: Session) -> Iterator[Score]:
         if isinstance(repeat, Score):
             yield repeat
             continue
+        replies_next = position + 1 in turn_ends and step is not interactions[-1]
         found = [
             repeat or progress.check(step),
             check_plan(steps, position),
             check_order(steps, position),
-            _failure(step, is_abandoned=position + 1 in turn_ends and step is not session.interactions[-1]),
+            _failure(step, is_abandoned=replies_next),
+            check_stop(step, called) if replies_next else None,
         ]
         if effect_of(step.tool_name) == "write":
             found += changes.check(step, failures.steps)

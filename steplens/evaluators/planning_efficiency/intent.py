@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from steplens.evaluators.calls import WRITE_VERBS, argument_values, effect_of, subject_of, verb_of
+from steplens.evaluators.calls import WRITE_VERBS, argument_values, effect_of, name_parts, subject_of, verb_of
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.text import cached, content_words, name_words, quote, stem, stems, words
 from steplens.schemas.session import Interaction
@@ -50,7 +50,7 @@ def _other_tool(step: Interaction, intention: str, covered: Sequence[Interaction
     for tool in step.tools:
         if tool.name not in called and len(name_words(tool.name)) > 1:
             named = re.search(rf"(?<!\w){re.escape(tool.name)}(?!\w)", intention) if tool.name in intention else None
-            described = not describes_the_call and planned >= stems(" ".join(name_words(tool.name)))
+            described = not describes_the_call and planned >= _own_name(tool.name)
             if named or (described and effect_of(step.tool_name) == "write"):
                 return f"The plan is for {tool.name}, but the agent called {step.tool_name}."
     return ""
@@ -90,6 +90,20 @@ def _other_value(step: Interaction, intention: str, covered: Sequence[Interactio
 
 def _shape(word: str) -> str:
     return re.sub(r"\d", "0", re.sub(r"\D", "a", word))
+
+
+def check_stop(step: Interaction, called: set[str]) -> Finding | None:
+    """Notices a turn's last call leaving unused a tool that the request all but names."""
+    for tool in step.tools:
+        if tool.name not in called and len(name := _own_name(tool.name)) > 1 and name <= stems(step.input):
+            reason = f"The agent stopped here, although the request seems to call for {tool.name} too."
+            return Finding(0.65, reason, None, [quote(step.input, verb_of(tool.name))])
+    return None
+
+
+@cached
+def _own_name(tool_name: str) -> frozenset[str]:
+    return stems(" ".join(name_words(name_parts(tool_name)[-1])))
 
 
 def check_order(steps: Sequence[Interaction], position: int) -> Finding | None:

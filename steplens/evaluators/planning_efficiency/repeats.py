@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from steplens.evaluators.calls import call_key, effect_of, is_transient, verb_of
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.reactions import asks_again
-from steplens.evaluators.text import MAX_CHARACTERS, quote
+from steplens.evaluators.text import MAX_CHARACTERS, NUMBER_WORDS, quote, words
 from steplens.schemas.scores import Score
 from steplens.schemas.session import Interaction
 
@@ -73,6 +73,9 @@ class Repeats:
         if step.turn != last.turn:
             history.results.clear()
             return _in_a_new_turn(step, last)
+        if attempts <= _times_asked(step):
+            history.attempts = attempts
+            return Finding(0.9, "The same call again, as the request asks.")
         if effect_of(step.tool_name) == "write" and step.arguments and last.tool_response is not None:
             history.attempts = attempts
             reason = f"{step.tool_name} had already succeeded with these arguments, so the change may be made twice."
@@ -85,6 +88,18 @@ class Repeats:
             return Finding(0.7 if step.error else 0.95, "The same call again, with a new result.")
         history.attempts = attempts
         return _same_result(step, attempts, pays_off=_essence(final) not in history.results)
+
+
+def _times_asked(step: Interaction) -> float:
+    """How often the user wants it done: "three times", or "add two" of something."""
+    said = words(step.input)[:200]
+    adds = verb_of(step.tool_name) in ("add", "create")
+    counts = (
+        float(word) if word.isascii() and word.isdigit() else NUMBER_WORDS.get(word, 1)
+        for before, word, after in zip(("", *said), said, (*said[1:], ""), strict=False)
+        if word == "twice" or after == "times" or (adds and before == verb_of(step.tool_name))
+    )
+    return max(counts, default=1)
 
 
 def _essence(step: Interaction) -> int:
