@@ -1,5 +1,168 @@
 """Import, score and export files."""
 
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
 import typer
 
+from steplens.cli.sessions import Source
+from steplens.cli.shared import AsJson, Project, Url, Version, connect, console, errors, plain, print_json
+from steplens.schemas.errors import InvalidInput, Unavailable
+
+if TYPE_CHECKING:
+    from steplens.sdk.client import Client
+
 commands = typer.Typer()
+Files = Annotated[list[Path], typer.Argument(help="JSON, JSONL, CSV or OTLP, gzipped or not. - is standard input.")]
+Into = Annotated[str | None, typer.Option(envvar="STEPLENS_PROJECT", help="Overrides the projects that files name.")]
+Encoding = Annotated[str | None, typer.Option(help="Such as utf-8 or cp1251. By default it is detected.")]
+DateOrder = Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="How to read a date such as 01/02/2025.")]
+
+_SCORING_WAIT_SECONDS = 30
+
+
+@commands.command("import")
+def import_files(
+    files: Files,
+    project: Into = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+    wait: Annotated[bool, typer.Option(help="Return only once everything is scored.")] = False,
+    url: Url = None,
+) -> None:
+    """Send sessions, transcripts and telemetry from files to a server. Importing twice adds nothing."""
+    from steplens.cli.reading import FileReading
+    from steplens.cli.upload import Upload
+
+    client = connect(url, project)
+    client.status()  # a server that is down shows before a long file is read
+    reading = FileReading(files, project, encoding, date_order)
+    upload = Upload(client, reading.report)
+    upload.send(reading.entries())
+    console.print(upload.summary(), soft_wrap=True)
+    if wait:
+        with errors.status("Scoring"):
+            client.wait_until_scored(float("inf"))
+    reading.fail_if_problems()
+
+
+@commands.command()
+def score(
+    files: Files,
+    project: Into = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many sessions the report lists, the worst first.")] = 20,
+    timelines: Annotated[bool, typer.Option(help="Show each listed session step by step.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score the sessions in files, with no server."""
+    from rich.progress import track
+
+    from steplens.cli.reading import FileReading
+    from steplens.cli.report import print_report
+    from steplens.pipeline.batch import score_records
+
+    reading = FileReading(files, project, encoding, date_order)
+    records = [record for entry in reading.entries() for record in entry.records]
+    quiet = not errors.is_terminal
+    sessions = list(track(score_records(records), "Scoring", console=errors, transient=True, disable=quiet))
+    if as_json:
+        print_json(sessions)
+    elif sessions:
+        print_report(sessions, limit, timelines=timelines)
+    elif records:
+        console.print("The files make no session. Log records need their spans.")
+    reading.fail_if_problems()
+
+
+@commands.command()
+def export(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="By default standard output. A .gz name is compressed.")
+    ] = None,
+    format: Annotated[Literal["jsonl", "csv"] | None, typer.Option(help="By default by name, or else jsonl.")] = None,
+    project: Project = None,
+    session: Annotated[str | None, typer.Option(help="Only this session id.")] = None,
+    version: Version = None,
+    environment: str | None = None,
+    verdict: Annotated[str | None, typer.Option(help="good, bad or unknown.")] = None,
+    since: Annotated[str | None, typer.Option(help="A date or time, in UTC unless it has a zone.")] = None,
+    until: str | None = None,
+    property: Annotated[str | None, typer.Option(help="The property that the score bounds apply to.")] = None,
+    min_score: float | None = None,
+    max_score: float | None = None,
+    tool: str | None = None,
+    fault: Annotated[str | None, typer.Option(help="A fault code, such as unknown_tool.")] = None,
+    argument: Annotated[str | None, typer.Option(help="The tool argument at fault.")] = None,
+    diagnosis: Annotated[str | None, typer.Option(help="A telemetry diagnosis, such as no_session_id.")] = None,
+    metadata: Annotated[list[str] | None, typer.Option(help="key=value. Can be repeated.")] = None,
+    search: Annotated[str | None, typer.Option(help="Text in any interaction.")] = None,
+    source: Source = None,
+    sort: Annotated[str, typer.Option(help="started_at, score, cost, duration or tokens; - reverses.")] = "-started_at",
+    limit: Annotated[int | None, typer.Option(min=1, help="By default every matching session.")] = None,
+    url: Url = None,
+) -> None:
+    """Write sessions as JSONL that imports again with nothing lost, or as CSV for a spreadsheet."""
+    client = connect(url, project)
+    _await_scores(client)
+    blocks = _download(
+        client, format=format or ("csv" if output and ".csv" in output.name.lower() else "jsonl"), session_id=session,
+        version=version, environment=environment, verdict=verdict, since=since, until=until, property=property,
+        min_score=min_score, max_score=max_score, tool=tool, fault=fault, argument=argument, diagnosis=diagnosis,
+        metadata=metadata, q=search, source=source, sort=sort, limit=limit,
+    )  # fmt: skip
+    if output is None or str(output) == "-":
+        sys.stdout.buffer.writelines(blocks)
+        return
+    try:
+        _save(blocks, output)
+    except OSError as error:
+        raise InvalidInput(f"cannot write {output}: {error.strerror}") from None
+
+
+def _await_scores(client: "Client") -> None:
+    """What was just sent belongs in the export, but a server that is always receiving is never done."""
+    with suppress(Unavailable):
+        client.wait_until_scored(_SCORING_WAIT_SECONDS)
+        return
+    if pending := client.status().pending:
+        errors.print(plain(f"note: new data for {pending:,} sessions is not scored yet, and may be missing"))
+
+
+def _download(client: "Client", **query: Any) -> Iterable[bytes]:
+    import httpx
+
+    params = {name: value for name, value in query.items() if value is not None}
+    response = client.send(client.http.build_request("GET", "/v1/export", params=params), stream=True)
+    try:
+        yield from response.iter_bytes()
+    except httpx.TransportError as error:
+        raise Unavailable(f"the export broke off ({error})") from None
+    finally:
+        response.close()
+
+
+def _save(blocks: Iterable[bytes], path: Path) -> None:
+    """An export that breaks off never replaces a whole one."""
+    import gzip
+
+    # A pipe or a device cannot be replaced.
+    partial = path if path.exists() and not path.is_file() else path.resolve().with_name(f"{path.name}.partial")
+    try:
+        with (
+            gzip.open(partial, "wb", 6) if path.suffix == ".gz" else partial.open("wb") as file,
+            errors.status("Exporting") as status,
+        ):
+            size = 0
+            for block in blocks:
+                size += file.write(block)
+                status.update(f"Exporting ({size / 1e6:,.0f} MB)")
+        if partial != path:
+            partial.replace(path.resolve())
+    finally:
+        if partial != path:
+            partial.unlink(missing_ok=True)

@@ -27,7 +27,7 @@ def csv_rows(text: TextIOWrapper, known_columns: Collection[str]) -> Iterator[tu
     csv.field_size_limit(MAX_ROW_BYTES)
     lines = lines_of(text)
     top = list(islice(lines, _HEADER_WITHIN))
-    known = {_letters(name): name for name in known_columns}
+    known = {letters_of(name): name for name in known_columns}
     skipped, delimiter = _find_header(top, known)
     reader = csv.reader(chain(top[skipped:], lines), delimiter=delimiter, skipinitialspace=True, strict=True)
     header: list[str] = []
@@ -56,7 +56,7 @@ def _find_header(lines: list[str], known: dict[str, str]) -> tuple[int, str]:
     for place, line in enumerate(lines):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True), [])
-            if (count := len(known.keys() & map(_letters, cells))) > most:
+            if (count := len(known.keys() & map(letters_of, cells))) > most:
                 best, most = (place, delimiter), count
         if most > 1:
             break
@@ -69,7 +69,7 @@ def _find_header(lines: list[str], known: dict[str, str]) -> tuple[int, str]:
 
 
 def _names(header: list[str], known: dict[str, str]) -> list[str]:
-    names = [known.get(_letters(cell), unescaped(cell).strip()) for cell in header]
+    names = [known.get(letters_of(cell), unescaped(cell).strip()) for cell in header]
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InvalidInput(f"the header has more than one column named {repeated[0]!r}")
     return names
@@ -81,5 +81,5 @@ def _row(names: list[str], cells: list[str]) -> Cells:
     return Cells((name, unescaped(cell)) for name, cell in zip(names, cells, strict=False) if name)
 
 
-def _letters(name: str) -> str:
+def letters_of(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).lower()
