@@ -5,6 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 
 from steplens.api.context import ProjectDep, StoreDep, project_of, scoped
+from steplens.api.judge import RunnerDep
+from steplens.pipeline.judging.reading import judged_interactions, judged_session, judged_sessions
 from steplens.pipeline.originals import expand, original_spans
 from steplens.schemas.filters import Filter, InteractionQuery, SessionQuery, SpanQuery, StatsQuery
 from steplens.schemas.logged import Name
@@ -21,23 +23,34 @@ def get_status(store: StoreDep, project: ProjectDep) -> Status:
 
 
 @router.get("/sessions")
-def list_sessions(query: Annotated[SessionQuery, Query()], request: Request, store: StoreDep) -> Page[Rollup]:
-    return store.listing.sessions(scoped(request, query))
+def list_sessions(
+    query: Annotated[SessionQuery, Query()], request: Request, store: StoreDep, runner: RunnerDep
+) -> Page[Rollup]:
+    query = scoped(request, query)
+    return judged_sessions(runner, query) if query.source == "judge" else store.listing.sessions(query)
 
 
 @router.get("/sessions/{session_id:path}")
 def get_session(
-    session_id: Name, store: StoreDep, project: ProjectDep, version: Name | None = None, source: Source | None = None
+    session_id: Name,
+    store: StoreDep,
+    runner: RunnerDep,
+    project: ProjectDep,
+    version: Name | None = None,
+    source: Source | None = None,
 ) -> Rollup:
     """The rollup of a session. If several projects or versions have the id, the newest."""
+    if source == "judge":
+        return judged_session(runner, session_id, project, version)
     return store.listing.session(session_id, project, version, source)
 
 
 @router.get("/interactions")
 def list_interactions(
-    query: Annotated[InteractionQuery, Query()], request: Request, store: StoreDep
+    query: Annotated[InteractionQuery, Query()], request: Request, store: StoreDep, runner: RunnerDep
 ) -> Page[ScoredInteraction]:
-    page = store.listing.interactions(scoped(request, query))
+    query = scoped(request, query)
+    page = judged_interactions(runner, query) if query.source == "judge" else store.listing.interactions(query)
     if query.expand:
         expand(store, page.items)
     return page

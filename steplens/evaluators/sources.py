@@ -1,14 +1,17 @@
 """Weighs a session by each source of scores, and by the best of them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from steplens.evaluators.judge.rubrics import rubrics_for
 from steplens.evaluators.registry import score_interactions
 from steplens.evaluators.rollup import interaction_outcome, session_outcome
 from steplens.schemas.feedback import Feedback
 from steplens.schemas.results import View
-from steplens.schemas.scores import PROPERTIES, Annotation, Outcome, Score, Scores, ScoringRules, Source
+from steplens.schemas.scores import Annotation, Outcome, Score, Scores, ScoringRules, Source
 from steplens.schemas.session import Interaction, Session
+
+UNSEEN = "The judge has not seen this content yet."
 
 
 @dataclass(slots=True)
@@ -26,10 +29,10 @@ def assess(session: Session, feedback: Iterable[Feedback], rules: ScoringRules) 
     own = [f for f in feedback if f.session_id == session.session_id and f.version in (None, session.version)]
     _annotate(session, [item for item in own if item.source == "user"])
     offline = _by_rule("offline", "offline", session, score_interactions(session), rules)
-    judge = _judge(session, [item for item in own if item.source == "judge"], offline, rules)
+    judge = _judge(session, [item for item in own if item.source == "judge"], rules)
     user = _user(session, rules)
     found = [assessment for assessment in (offline, judge, user) if assessment]
-    return found if len(found) == 1 else [*found, _best(session, found, judge, rules)]
+    return found if len(found) == 1 else [*found, _best(session, offline, judge, user, rules)]
 
 
 def _by_rule(view: View, source: Source, session: Session, scores: Sequence[Scores], rules: ScoringRules) -> Assessment:
@@ -72,32 +75,57 @@ def _user(session: Session, rules: ScoringRules) -> Assessment | None:
     return _by_rule("user", "user", session, [i.logged_scores or {} for i in session.interactions], rules)
 
 
-def _judge(
-    session: Session, feedback: Sequence[Feedback], offline: Assessment, rules: ScoringRules
-) -> Assessment | None:
+def _judge(session: Session, feedback: Sequence[Feedback], rules: ScoringRules) -> Assessment | None:
     if not feedback:
         return None
     latest = {(item.interaction_id, item.basis): item for item in feedback}
-    waiting = Score(reason="The judge has not seen this content yet.", state="waiting", source="judge")
+    waiting = Score(reason=UNSEEN, state="waiting", source="judge")
     scores = []
-    for interaction, expected in zip(session.interactions, offline.scores, strict=True):
+    for interaction in session.interactions:
         judged = latest.get((interaction.id, interaction.fingerprint()))
-        scores.append(judged.scores if judged else {name: waiting for name in expected if name in PROPERTIES})
-    assessment = _by_rule("judge", "judge", session, scores, rules)
+        scores.append(judged.scores if judged else dict.fromkeys(rubrics_for(interaction.type, {}), waiting))
+    outcome = Outcome("unknown", None, UNSEEN)
     if (whole := latest.get((None, session.fingerprint()))) and whole.verdict:
         position = next((p for p, i in enumerate(session.interactions) if i.id == whole.first_failure), None)
-        assessment.outcome = Outcome(whole.verdict, whole.score, whole.reason, position)
-    return assessment
+        outcome = Outcome(whole.verdict, whole.score, whole.reason, position)
+    return Assessment("judge", scores, [_judged_outcome(each, rules) for each in scores], outcome, "judge")
 
 
-def _best(session: Session, found: Sequence[Assessment], judge: Assessment | None, rules: ScoringRules) -> Assessment:
-    scores = [_best_scores(each) for each in zip(*(assessment.scores for assessment in found), strict=True)]
-    best = _by_rule("best", "offline", session, scores, rules)
-    if any(_decides(interaction.annotation) or interaction.logged_scores for interaction in session.interactions):
-        best.source = "user"
-    elif best.source != "user" and judge and judge.outcome.verdict != "unknown":
-        best.outcome, best.source = judge.outcome, "judge"
-    return best
+def _judged_outcome(scores: Scores, rules: ScoringRules) -> Outcome:
+    """A property on which the judge failed might have been the bad one."""
+    outcome = interaction_outcome(scores, rules)
+    has_error = any(score.state == "error" and name not in rules.ignored_properties for name, score in scores.items())
+    return Outcome("unknown", None) if has_error and outcome.verdict == "good" else outcome
+
+
+def _best(
+    session: Session, offline: Assessment, judge: Assessment | None, user: Assessment | None, rules: ScoringRules
+) -> Assessment:
+    """Each score comes from the best source that has it. The session's score comes from one source alone."""
+    scores = [_best_scores(each) for each in zip(*(a.scores for a in (offline, judge, user) if a), strict=True)]
+    best = _by_rule("best", "user", session, scores, rules)
+    estimate = judge if judge and judge.outcome.verdict != "unknown" else offline
+    outcome, source = estimate.outcome, estimate.source
+    if user and (
+        _decides(session.annotation)
+        or user.outcome.verdict == "bad"
+        or (user.outcome.verdict, outcome.verdict) == ("good", "unknown")
+    ):
+        outcome, source = user.outcome, "user"
+    elif user and (blamed := outcome.first_failure) is not None and _is_cleared(session, blamed, estimate, best):
+        if best.outcome.verdict == "bad":
+            outcome = replace(best.outcome, score=outcome.score)
+        else:
+            reason = f"Step {blamed + 1} was marked good, and no other failure stands."
+            outcome, source = Outcome("good", user.outcomes[blamed].score, reason), "user"
+    return replace(best, outcome=outcome, source=source)
+
+
+def _is_cleared(session: Session, position: int, estimate: Assessment, best: Assessment) -> bool:
+    """Whether people overruled the blame on this step, by a verdict or by values for all that it failed on."""
+    step = session.interactions[position]
+    overruled = _decides(step.annotation) or (bool(step.logged_scores) and estimate.outcomes[position].verdict == "bad")
+    return overruled and best.outcomes[position].verdict == "good"
 
 
 def _best_scores(weakest_source_first: Iterable[Scores]) -> Scores:

@@ -1,7 +1,7 @@
 """The LLM judge as users see it: rubrics, calls, spending, and where a session stands."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,6 +16,22 @@ Cause = Literal[
     "judged", "no_judge", "empty", "filtered_out", "sampled_out", "offline_certain",
     "still_open", "queued", "not_asked", "over_budget", "judge_down", "failed",
 ]  # fmt: skip
+
+
+class OfSession(Protocol):
+    project: str
+    session_id: str
+    version: str
+
+
+class SessionKey(NamedTuple):
+    project: str
+    session_id: str
+    version: str
+
+    @classmethod
+    def of(cls, item: OfSession) -> Self:
+        return cls(item.project, item.session_id, item.version)
 
 
 class Rubric(Strict):
@@ -94,7 +110,7 @@ class Standing(BaseModel):
 class JudgeStatus(BaseModel):
     model: str | None = Field(description="Null when no judge is configured.")
     owed: int = Field(0, description="Sessions that the judge has yet to finish.")
-    due: int = Field(0, description="Those of them that are neither still open nor waiting to be tried again.")
+    requested: int = Field(0, description="Those of them that a rescore asked for.")
     obstacle: Standing | None = Field(None, description="What holds the judge up, if anything.")
     spent: Spending = Field(Spending(), description="In the budget's present period, by all projects together.")
     budget_usd: float

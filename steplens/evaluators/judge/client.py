@@ -156,4 +156,4 @@ def _schema(reply: type[BaseModel]) -> dict[str, Any]:
 def _size(system: str, content: Content) -> tuple[int, int]:
     """Bytes of text, and the number of other parts."""
     texts = [content] if isinstance(content, str) else [part.get("text") for part in content]
-    return sum(len(text.encode()) for text in (system, *texts) if text), texts.count(None)
+    return sum(len(text.encode()) for text in (system, *texts) if text), sum(text is None for text in texts)

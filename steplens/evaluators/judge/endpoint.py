@@ -43,7 +43,7 @@ class _Client(openai.OpenAI):
     def default_headers(self) -> dict[str, str | openai.Omit]:
         """The library would add what OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS hold."""
         json = "application/json"
-        return {"Accept": json, "Content-Type": json, "User-Agent": "steplens"} | self.auth_headers
+        return {"Accept": json, "Content-Type": json, "User-Agent": "steplens", **self.auth_headers}
 
 
 class Endpoint:

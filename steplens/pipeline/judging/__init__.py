@@ -1,0 +1,1 @@
+"""Runs the LLM judge over stored sessions, and says where each of them stands."""
