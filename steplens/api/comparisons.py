@@ -1,5 +1,46 @@
 """The release gate."""
 
-from fastapi import APIRouter
+from typing import Annotated, Any, Literal
 
-router = APIRouter()
+from fastapi import APIRouter, Query, Request, Response
+
+from steplens.api.context import StoreDep, project_of
+from steplens.experiments import gate
+from steplens.experiments.reports import Reports
+from steplens.schemas.comparison import Comparison, RunsQuery, VersionsQuery
+
+router = APIRouter(prefix="/v1/comparisons", tags=["Release gate"])
+
+Format = Literal["json", "markdown", "junit"]
+_FORMATS: dict[int | str, dict[str, Any]] = {200: {"content": {"text/markdown": {}, "application/xml": {}}}}
+
+
+class RunsRequest(RunsQuery):
+    format: Format = "json"
+
+
+class VersionsRequest(VersionsQuery):
+    format: Format = "json"
+
+
+@router.get("/runs", response_model=Comparison, responses=_FORMATS)
+def compare_runs(query: Annotated[RunsRequest, Query()], request: Request, store: StoreDep) -> Comparison | Response:
+    """Whether the candidate run is worse than the baseline run. The status is 200 whatever the decision."""
+    reports, project = Reports(store), project_of(request, query.project)
+    baseline, candidate = (reports.report(run_id, project) for run_id in (query.baseline, query.candidate))
+    return _formatted(gate.compare_runs(baseline, candidate, query.gate_options()), query.format)
+
+
+@router.get("/versions", response_model=Comparison, responses=_FORMATS)
+def compare_versions(
+    query: Annotated[VersionsRequest, Query()], request: Request, store: StoreDep
+) -> Comparison | Response:
+    """Whether the logged sessions of the candidate version are worse than those of the baseline version."""
+    wanted = query.model_copy(update={"project": project_of(request, query.project)})
+    return _formatted(gate.compare_versions(store, wanted), query.format)
+
+
+def _formatted(comparison: Comparison, format: Format) -> Comparison | Response:
+    if format == "markdown":
+        return Response(gate.as_markdown(comparison), media_type="text/markdown")
+    return Response(gate.as_junit(comparison), media_type="application/xml") if format == "junit" else comparison
