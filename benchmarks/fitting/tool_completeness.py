@@ -34,14 +34,14 @@ def examples(folder: Path) -> list[tuple[Signals, int, str, str]]:
             for step in steps:
                 label = record["labels"]["messages"].get(str(step.message_index))
                 if label is not None and questions(step) and is_prose(result := step.tool_response or ""):
-                    found.append((measure(questions(step)[0], result), label, record["task"], record["domain"]))
+                    found.append((measure(questions(step), result)[0], label, record["task"], record["domain"]))
     return found
 
 
 def fit(signals: NDArray[np.float64], labels: NDArray[np.int_], sources: NDArray[np.str_]) -> NDArray[np.float64]:
     """Each source gets an intercept of its own, which is dropped, so that class balance teaches nothing."""
     intercepts = sources[:, None] == np.unique(sources)
-    model = LogisticRegression(C=100, max_iter=1000).fit(np.hstack([signals, intercepts]), labels)
+    model = LogisticRegression().fit(np.hstack([signals, intercepts]), labels)
     return np.asarray(model.coef_[0, : signals.shape[1]])
 
 

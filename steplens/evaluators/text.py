@@ -41,7 +41,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(f"[{_UNSPACED}]+|(?:[^\\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]{{3}}")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_ASCII_FOLD = bytes(ord(chr(code).lower()) if chr(code).isalnum() and code < 128 else 32 for code in range(256))
+_ASCII_FOLD = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256)).lower()
 _NOT_DIGITS = bytes(code for code in range(256) if not 48 <= code <= 57)
 _DATA_URI = re.compile(r"data:[\w/+.-]{0,80};base64,[\w+/=\\-]*", re.A)
 _ESCAPE = re.compile(r'((?:\\u[0-9a-fA-F]{4})+)|\\([nrt"/\\])')
@@ -61,7 +61,7 @@ class Cache(dict[Key, Value], Generic[Key, Value]):
     `lru_cache` counts entries instead, so a few huge texts could fill the memory.
     """
 
-    def __init__(self, function: Callable[[Key], Value], budget: int = 1_000_000) -> None:
+    def __init__(self, function: Callable[[Key], Value], budget: int = 500_000) -> None:
         self._function, self._budget, self._spent = function, budget, 0
 
     def __missing__(self, key: Key) -> Value:
@@ -69,7 +69,7 @@ class Cache(dict[Key, Value], Generic[Key, Value]):
             self.clear()
             self._spent = 0
         # Past the part that is read, a text costs only its own bytes.
-        self._spent += 16 + min(len(key), MAX_CHARACTERS + len(key) // 16)
+        self._spent += 16 + min(len(key), MAX_CHARACTERS + len(key) // 64)
         value = self[key] = self._function(key)
         return value
 
@@ -101,14 +101,16 @@ def _unescaped(escape: re.Match[str]) -> str:
 @cached
 def words(text: str) -> tuple[str, ...]:
     """Runs of letters and digits, in order, without case or accents. Scripts without spaces give character pairs."""
-    text = readable(text)
-    if text.isascii():
-        return tuple(text.encode().translate(_ASCII_FOLD).decode().split())
+    folded = readable(text).encode(errors="replace").translate(_ASCII_FOLD).decode()
+    if folded.isascii():
+        return tuple(folded.split())
+    # Most texts are nearly all ASCII, and only the rest takes the slow way.
+    return tuple([word for run in folded.split() for word in ((run,) if run.isascii() else _unicode_words(run))])
+
+
+def _unicode_words(text: str) -> list[str]:
     text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
-    found: list[str] = _WORD.findall(text)
-    if not _UNSPACED_RUN.search(text):
-        return tuple(found)
-    return tuple(part for run in found for part in (_pairs(run) if _UNSPACED_RUN.match(run) else (run,)))
+    return [part for run in _WORD.findall(text) for part in (_pairs(run) if _UNSPACED_RUN.match(run) else (run,))]
 
 
 def _pairs(run: str) -> list[str]:
@@ -133,10 +135,12 @@ def content_sequence(text: str) -> tuple[str, ...]:
     return tuple(filterfalse(STOP_WORDS.__contains__, words(text)))
 
 
-@cached
-def stem(word: str) -> str:
-    """The English stem of one of `words`."""
+def _stem(word: str) -> str:
     return str(_STEMMER.stemWord(word)) if len(word) < 40 else word
+
+
+stem = Cache(_stem, budget=2_000_000).__getitem__
+"""The English stem of one of `words`."""
 
 
 @cached

@@ -96,7 +96,7 @@ def check_choice(context: Context) -> Doubt | None:
         return Doubt(0.92 + 0.06 * min(own, _GOOD_FIT), "wrong_tool", "")
     # People ask in their own words, so a weak fit only ranks. No fit at all, or a far better tool, is a fault.
     value = min(0.98, 0.5 + 0.48 * (own - _NO_FIT) / (_GOOD_FIT - _NO_FIT)) if own >= _NO_FIT else 0.2 + max(own, 0)
-    reason = f"`{tool.name}` has little to do with the request."
+    reason = f"`{tool.name}` {'matches only part of' if own > _SOME_FIT else 'has little to do with'} the request."
     if rival:
         value *= 0.9 if own > _SOME_FIT else 0.6
         reason = f"`{rival.name}` suits the request better than `{tool.name}`."

@@ -1,6 +1,7 @@
 """Checks that a text value comes from somewhere: the user, the prompt, a result or the tool's definition."""
 
 import re
+from calendar import day_name, month_name
 from difflib import get_close_matches
 
 from steplens.evaluators.embeddings import closest
@@ -18,7 +19,7 @@ from steplens.evaluators.text import (
     word_set,
     words,
 )
-from steplens.evaluators.tool_calling.context import Context
+from steplens.evaluators.tool_calling.context import NEARBY, Context
 from steplens.evaluators.tool_calling.doubts import Doubt, shown
 from steplens.evaluators.tool_calling.sources import EMAIL, PHONE_DIGITS, digit_runs
 from steplens.evaluators.tool_calling.toolbox import Parameter
@@ -37,6 +38,8 @@ _DESCRIBED_PLACE = re.compile(
     r"\b(?:(?i:capital|largest|biggest|tallest|born|birthplace|headquarter\w*|home of|author of|director of|who)\b"
     r"|(?:the|at|near) [A-Z])"
 )
+_FOLLOW_UP = re.compile(r"(?i:(?:and |now )?(?:what about|how about|and|now)(?: in| for)?) ([A-Z][a-z]+)[\w ]*\W*")
+_CALENDAR = frozenset(words(" ".join((*day_name, *month_name, "today tomorrow celsius fahrenheit"))))
 _PREPOSITIONS = word_set("in near at")
 _ENDS = {
     "from": word_set("from origin source start departure base"),
@@ -58,11 +61,11 @@ def check_text(context: Context, parameter: Parameter, value: str) -> Doubt | No
     if not parts:
         reason = f"`{parameter.name}` is required, but its value is empty."
         is_empty = parameter.required and not value.strip()
-        return Doubt(0.45, "missing_argument", reason, parameter.name, [context.call.action]) if is_empty else None
+        return Doubt(0.4, "missing_argument", reason, parameter.name, [context.call.action]) if is_empty else None
     asked = words(context.call.input)
     missing = [word for word in parts if word not in asked and word not in context.sources.words]
     if not missing:
-        return _check_wording(context, parameter, value)
+        return _check_stale(context, parameter, value) or _check_wording(context, parameter, value)
     if _PLACEHOLDER.fullmatch(value):
         reason = f"`{parameter.name}` is the placeholder {shown(value)}. Look the real value up, or ask for it."
         return Doubt(0.25 if parameter.required else 0.6, "placeholder_value", reason, parameter.name, [value])
@@ -74,7 +77,7 @@ def check_text(context: Context, parameter: Parameter, value: str) -> Doubt | No
 def _check_query(context: Context, parameter: Parameter, query: str) -> Doubt | None:
     request, sought = context.call.input, content_sequence(query)[:30]
     if not query.strip() and parameter.required:
-        return Doubt(0.45, "missing_argument", f"`{parameter.name}` is empty.", parameter.name, [context.call.action])
+        return Doubt(0.4, "missing_argument", f"`{parameter.name}` is empty.", parameter.name, [context.call.action])
     if not sought or not content_words(request).isdisjoint(sought) or not is_english(request):
         return None
     if not looks_english(query) or any(stem(word) in context.sources.stems for word in sought):
@@ -149,6 +152,21 @@ def _may_be_known(context: Context, parameter: Parameter) -> bool:
         or "countri" in parameter.stems
         or (not parameter.required and len(context.arguments) > 1)
     )
+
+
+def _check_stale(context: Context, parameter: Parameter, value: str) -> Doubt | None:
+    """Finds "And in Paris?" answered with the call that was made for the last request's city."""
+    call = context.call
+    if parameter.role != "entity" or not (follow_up := _FOLLOW_UP.fullmatch(call.input[:100].strip())):
+        return None
+    named = words(follow_up[1])
+    if not _CALENDAR.isdisjoint(named) or set(named) & set(words(f"{context.values_of_turn} {call.tool_response}")):
+        return None
+    earlier = context.steps[max(0, context.position - NEARBY) : context.position]
+    if not any(step.turn != call.turn and step.action == call.action for step in earlier):
+        return None
+    reason = f"`{parameter.name}` is still {shown(value)}, but the user now asks about {shown(follow_up[1])}."
+    return Doubt(0.4, "contradicts_request", reason, parameter.name, [value, call.input])
 
 
 def _check_wording(context: Context, parameter: Parameter, value: str) -> Doubt | None:

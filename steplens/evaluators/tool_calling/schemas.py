@@ -11,6 +11,8 @@ Schema = dict[str, Any]
 
 _MAX_NODES = 2_000
 _MAX_DEPTH = 16
+_MAX_PATTERNS = 50
+_MAX_PATTERN_LENGTH = 1_000
 _TYPES = {
     **{name: name for name in ("string", "number", "integer", "boolean", "array", "object", "null")},
     **{"str": "string", "float": "number", "double": "number", "int": "integer", "long": "integer"},
@@ -33,13 +35,20 @@ def safe_schema(root: Schema) -> Schema:
 
 class _Rewriter:
     def __init__(self, root: Schema) -> None:
-        self.root, self.nodes = root, 0
+        self.root, self.nodes, self.patterns = root, 0, 0
 
     def rewrite(self, node: Any, depth: int) -> Schema:
         self.nodes += 1
         if not isinstance(node, dict) or depth > _MAX_DEPTH or self.nodes > _MAX_NODES:
             return {}
         own = _plain_keywords(node) | self._nested_keywords(node, depth + 1)
+        if isinstance(pattern := node.get("pattern"), str) and len(pattern) <= _MAX_PATTERN_LENGTH:
+            self.patterns += 1
+            if self.patterns <= _MAX_PATTERNS and _runs_in_linear_time(pattern):
+                own["pattern"] = pattern
+        # Authors often put the choices for a list's items on the list itself.
+        if own.get("type") == ["array"] and "enum" in own and not isinstance(own["enum"][0], list):
+            own["items"] = own.get("items", {}) | {"enum": own.pop("enum")}
         if isinstance(node.get("$ref"), str):
             own = self.rewrite(self._target(node["$ref"]), depth + 1) | own
         return own
@@ -77,9 +86,7 @@ def _plain_keywords(node: Schema) -> Schema:
     if types and all(types):
         own["type"] = list(dict.fromkeys([*types, *("null" for _ in nullable)]))
     if isinstance(node.get("enum"), list) and node["enum"]:
-        # Authors often put the choices for a list's items on the list itself.
-        choices = {"enum": node["enum"] + nullable}
-        own |= {"items": choices} if types == ["array"] and not isinstance(node["enum"][0], list) else choices
+        own["enum"] = node["enum"] + nullable
     if isinstance(node.get("required"), list):
         own["required"] = list(dict.fromkeys(name for name in node["required"] if isinstance(name, str)))
     if isinstance(node.get("description"), str):
@@ -88,8 +95,6 @@ def _plain_keywords(node: Schema) -> Schema:
         own["uniqueItems"] = True
     if node.get("format") in _FORMATS:
         own["format"] = node["format"]
-    if isinstance(node.get("pattern"), str) and _runs_in_linear_time(node["pattern"]):
-        own["pattern"] = node["pattern"]
     return own
 
 

@@ -14,7 +14,7 @@ _FAULTS = {"required": "missing_argument", "type": "wrong_type", "additionalProp
 
 
 def unknown_tool(call: Interaction, toolbox: Toolbox) -> Doubt:
-    alike = get_close_matches(call.tool_name[:100], list(toolbox.tools), n=1)
+    alike = get_close_matches(call.tool_name[:100], [name[:100] for name in islice(toolbox.tools, 200)], n=1)
     advice = f"The closest is `{alike[0]}`." if alike else f"They include {', '.join(islice(toolbox.tools, 8))}."
     reason = f"{shown(call.tool_name)} is not among the tools on offer. {advice}"
     return Doubt(0.0, "unknown_tool", reason, evidence=[call.tool_name])

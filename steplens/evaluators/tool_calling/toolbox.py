@@ -95,7 +95,7 @@ class Definition:
         """The words of its name, then of its description, then of its parameters."""
         fields = self.root.fields.values()
         names = " ".join(word for field in fields for word in name_words(field.name))
-        details = " ".join(f"{field.choices[:20]} {field.description}" for field in fields)
+        details = " ".join(f"{field.choices[:20]} {field.description}"[:2000] for field in fields)
         return tuple(
             dict.fromkeys(self.purpose_words + subject_words(f"{names} {self.name} {self.description} {details}"))
         )[:100]

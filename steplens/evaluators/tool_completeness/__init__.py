@@ -16,7 +16,7 @@ from steplens.schemas.session import Interaction, Session
 VERSION = 1
 
 _MAX_QUESTIONS = 3
-_STEEPNESS = 1.5  # puts a typical answer near 0.95, level with a clean record
+_STEEPNESS = 2  # puts a typical answer near 0.95, level with a clean record
 _OFF_TOPIC = 0.25
 _PROGRAM = re.compile(r"\s*(?:select\b.{1,2000}\bfrom\b|with \w+ as|query ?[\w(]*\s*\{|\{)", re.I | re.S)
 
@@ -71,7 +71,7 @@ def questions(call: Interaction) -> list[str]:
 
 
 def _judge_passages(asked: list[str], result: str, opening: str) -> Score:
-    measured = {question: measure(question, result) for question in asked}
+    measured = dict(zip(asked, measure(asked, result), strict=True))
     question = max(asked, key=lambda question: answer_odds(measured[question]))
     odds = answer_odds(measured[question])
     reason = "The result touches on the subject, but does not seem to answer the query."

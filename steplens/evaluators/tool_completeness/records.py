@@ -1,6 +1,6 @@
 """Whether a record, a value or a confirmation belongs to its call and to the request."""
 
-from itertools import chain
+from itertools import chain, filterfalse
 
 from steplens.evaluators.calls import argument_values
 from steplens.evaluators.embeddings import Vectors, closest, direction, similarity, text_vector
@@ -43,13 +43,12 @@ def judge_record(steps: list[Interaction], position: int, result: str, is_search
     values = " ".join(value[:300] for value in argument_values(call.arguments))
     # The usual case needs no embeddings: the result names what the user asked about and the call passed on.
     requested = content_words(call.input)
-    subject, present = content_words(values) & requested, content_words(result)
+    subject, present = content_words(values) & requested, requested.intersection(words(result))
     if subject and subject <= present and not all(map(str.isdigit, subject)):
-        return Score(round(0.92 + 0.08 * len(requested & present) / len(requested), 3), _ON_TOPIC)
+        return Score(round(0.92 + 0.08 * len(present) / len(requested), 3), _ON_TOPIC)
 
-    found = [word for word in content_sequence(result)[:300] if word.isalpha() and word not in _BOILERPLATE]
-    name, variety, held = " ".join(name_words(call.tool_name)), len(set(found)), stems(result)
-    echoed = _share(values, held)
+    found = list(filter(str.isalpha, filterfalse(_BOILERPLATE.__contains__, content_sequence(result)[:300])))
+    name, variety = " ".join(name_words(call.tool_name)), len(set(found[:50]))
     if variety < _ENOUGH_TO_JUDGE:
         return Score(0.9, "The tool returned a short value or a confirmation.")
 
@@ -57,12 +56,14 @@ def judge_record(steps: list[Interaction], position: int, result: str, is_search
     topics = (call.input, f"{name} {description}", values)
     about = direction(found)
     relation = max(float(text_vector(topic) @ about) for topic in topics)
-    relation += 0.3 * echoed + 0.2 * _share(name, held) + 0.3 * _share(call.input, held)
     # A longer result has more chances to touch its subject, so more is expected of it.
     expected = min(0.3, 0.11 + 0.005 * variety)
+    if relation < expected:
+        held = stems(result)
+        relation += 0.3 * _share(values, held) + 0.2 * _share(name, held) + 0.3 * _share(call.input, held)
     is_astray = not is_search and _is_astray(steps, position, about, topics[1], values)
     if relation >= expected and not is_astray:
-        return Score(round(min(1.0, 0.82 + 0.4 * (relation - expected)), 3), _ON_TOPIC)
+        return Score(round(min(1.0, 0.85 + 0.3 * (relation - expected)), 3), _ON_TOPIC)
     if _is_used(call, result, steps[position + 1 : position + 1 + _NEARBY]):
         return Score(0.9, "A later call builds on this result.")
     if not (is_english(call.input) and looks_english(result)):
@@ -83,7 +84,9 @@ def judge_record(steps: list[Interaction], position: int, result: str, is_search
 def _is_astray(steps: list[Interaction], position: int, about: Vectors, purpose: str, values: str) -> bool:
     """Whether the call and its result are unrelated to the request and to the steps that led to it."""
     call = steps[position]
-    if not values or len(stems(call.input)) < 2 or not is_english(purpose):
+    if not values or not content_words(values).isdisjoint(words(call.input)):
+        return False
+    if len(stems(call.input)) < 2 or not is_english(purpose):
         return False
     earlier = steps[max(0, position - _NEARBY) : position]
     leads = (text for step in earlier for text in (step.input, step.tool_response or step.output))
