@@ -10,9 +10,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from steplens.evaluators import tool_calling, tool_completeness
+from steplens.ingest.telemetry.assembly import assemble_spans
 from steplens.schemas.jsontext import as_text
 from steplens.schemas.session import Tool
 from tests.evaluators.ordinary_calls import call, session
+from tests.support.captures import NAMES, load_capture
 
 EVALUATORS = (tool_calling, tool_completeness)
 PHRASES = [
@@ -72,6 +74,7 @@ def test_scores_depend_on_neither_the_hash_seed_nor_what_was_scored_before():
 import sys
 from steplens.evaluators import tool_calling, tool_completeness
 from tests.evaluators.ordinary_calls import CALLS, call, session
+from tests.support.captures import NAMES, load_capture
 steps = list(enumerate(call(a[0], b[1], b[3], b[4]) for a in CALLS for b in CALLS))[:: int(sys.argv[1])]
 print(sorted((n, *tool_calling.score(session(s)), *tool_completeness.score(session(s))) for n, s in steps))
 """
@@ -104,3 +107,16 @@ def test_work_grows_linearly_with_the_session(evaluator, model_call):
 
     work(10)
     assert work(1000) < 12 * work(100)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if "nocontent" not in name])
+def test_only_the_failed_lookup_is_marked_down_in_real_captures(name):
+    capture = load_capture(name)
+    for assembled in assemble_spans(capture.spans(), capture.logs()):
+        steps = [step for step in assembled.interactions if step.type == "tool_use"]
+        for step, calling, completeness in zip(steps, *(each.score(assembled) for each in EVALUATORS), strict=True):
+            assert calling.value > 0.8, (step.action, calling)
+            if step.error:
+                assert completeness.fault == "tool_error"
+            elif not step.tool_name.startswith("transfer_to"):
+                assert completeness.value > 0.8, (step.tool_response, completeness)
