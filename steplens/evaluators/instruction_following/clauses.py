@@ -30,7 +30,7 @@ _MATERIAL = re.compile(
 _END = re.compile(rf'(?<![.!?])(?:[!?]|(?=\.){ABBREVIATIONS}(?<!^\d)\.)[.!?]*+\)?(?=\s)|¶"(?= +(?-i:[A-Z]))', re.I)
 _LEAD = re.compile(
     r"(?:[\s*#•_(+-]|\d{1,2}[.)]|(?:also|and|but|then|now|finally|additionally|lastly|please|important|note|however"
-    r"|remember|ok|okay|so|hi|hey|hello|thanks)\b[,:!]?)*+"
+    r"|remember|ok|okay|so|hi|hey|hello|thanks|yes|no(?=,))\b[,:!]?)*+"
 )
 _INTRODUCES_MATERIAL = re.compile(
     r"(?:\b(?:following|this|these|below|here(?:'s| is)|my|given|attached)\b[^:]{0,80}?"
@@ -59,6 +59,9 @@ _TRAILING_CONDITION = re.compile(
     r"|(?:when|where|if) (?:appropriate|relevant|applicable|helpful|useful|needed|necessary|asked|possible,? but))\b"
 )
 _OCCASION = re.compile(
+    r"^to [^,]{1,60},|\b(?:(?:start|begin|end|open|close) (?:the|each|every) (?:conversation|chat|call)"
+    r"|greet|the code in"
+    r"|first (?:message|reply|response|turn)|commit messages?|in (?:javascript|typescript|python|sql|css))\b|"
     rf"^(?:for|before|after|on|upon|during|while|in) (?!(?:\w+ ){{0,2}}{REPLY}|the rest|this )[^,]{{1,60}},"
     r"|\b(?:for|to) (?!(?:all|every|each|any|the|user|your) )(?:\w+ ){1,3}(?:questions|requests|queries|topics)\b"
     r"|\bfor (?!all|every|each|your|the user|example|instance)\w+ ?\w*[.;]?$"
@@ -202,7 +205,7 @@ class _Material:
             return True
         self.sentences += 1
         if self.paragraphs and re.match(
-            rf"(?:keep it|use|no|do not use|don't use|format|max\w*|{REPLY}|respond)\b", text
+            rf"(?:always|never|keep it|use|no|do not use|don't use|format|max\w*|{REPLY}|respond)\b", text
         ):
             return len(text) < 100
         return self.sentences > 1 and bool(_YOUR_REPLY.search(text))

@@ -34,7 +34,8 @@ _RESET = re.compile(
 )
 _ACTION = re.compile(
     r"\b(?:send|save|export|upload|download|store|post|publish|book|search|fetch|call|set|update|rename|insert|convert"
-    r"|schedule|log|commit|delete|remove|order|append|files?|tools?|functions?|api|database|sms|e-?mail|ticket)\b"
+    r"|schedule|log|commit|delete|remove|order|append|files?|tools?|functions?|api|database|sms|e-?mail|ticket|find"
+    r"|lines|docs?|slides?|deck|spreadsheet)\b"
 )
 
 

@@ -82,7 +82,7 @@ class Scope:
 WHOLE = Scope()
 
 
-def scope_of(found: Found) -> Scope | None:
+def scope_of(found: Found, at_least: bool = False) -> Scope | None:
     """None if the instruction is about a part that cannot be found in a reply, such as "the introduction"."""
     mention = compiled(_SCOPE_AFTER).match(found.after)
     if not mention:
@@ -92,6 +92,9 @@ def scope_of(found: Found) -> Scope | None:
     groups = mention.groupdict()
     if part := groups["nth"] or groups["numbered"]:
         return Scope(part, read_position(groups["ordinal"] or groups["number"]))
+    # "3 paragraphs with at least 300 words" may mean each or all together, so only what both imply is checked.
+    if groups.get("plural") and (not found["quantity"] or (at_least and re.search(NUMBER, found.before))):
+        return WHOLE
     noun = groups["each"] or groups.get("plural") or ""
     if groups.get("whole") or re.fullmatch(_WHOLE, noun):
         return WHOLE

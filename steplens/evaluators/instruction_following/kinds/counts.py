@@ -1,5 +1,6 @@
 """How many of something the reply may have: a number of them, none, or at least one."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -49,6 +50,8 @@ _A_PORTION = (
     r"|plus|choose|pick|select|replace|change|remove|by|after|before|highlight|italici[sz]e|bold|and"
     r"(?: an?)?) (?:an? )?$"
 )
+_TASK = r"(?:write|list|give|summari[sz]e|explain|describe|suggest|provide|translate)"
+_TWO_TASKS = rf"^{_TASK}\b(?!.*\b(?:total|entire|whole|{REPLY})\b).*\b(?:and|then) {_TASK}\b"
 _SOME_OF_THEM = (
     r" (?:that|which|starting|beginning|ending|with (?:all|the letter|more|at)|in "
     r"(?:all|capital|bold|italic|upper)|from"
@@ -101,7 +104,7 @@ def stated_bounds(found: Found, text: str) -> Bounds | None:
 
 
 def _counted(found: Found, thing: Countable, bounds: Bounds | None) -> Iterator[Instruction]:
-    scope = scope_of(found)
+    scope = scope_of(found, at_least=bounds is not None and bounds.high == math.inf)
     if bounds is None or scope is None:
         return
     if scope.part and (scope.part in thing.name or (thing.name, scope.part) == ("paragraph", "sentence")):
@@ -119,7 +122,7 @@ def _counted(found: Found, thing: Countable, bounds: Bounds | None) -> Iterator[
     check = count_check(thing.name, readings, bounds, tolerant=fine and bounds.approximate)
     instruction = Instruction(fault, (thing.topic or thing.name) + str(scope), scope.apply(check))
     if thing.topic == "length" and readings is thing.readings:
-        side = "least" if bounds.high == float("inf") else "most"
+        side = "least" if bounds.high == math.inf else "most"
         instruction.claim = (f"{side} {thing.name} {scope}", bounds)
     yield instruction
 
@@ -134,7 +137,9 @@ def _number_of(found: Found) -> Iterator[Instruction]:
     bounds = stated_bounds(found, found["quantity"] + found["afterword"])
     if not bounds or _is_given(found, bounds) or not _is_about_reply(found, thing, bounds):
         return
-    is_portion = thing.topic == "length" and bounds.low == bounds.high < 20 and re.search(_A_PORTION, found.before)
+    is_added = bounds.low == bounds.high < 20 and re.search(_A_PORTION, found.before)
+    is_one_of_two = bounds.high < math.inf and re.search(_TWO_TASKS, found.clause.text)
+    is_portion = thing.topic == "length" and (is_added or is_one_of_two)
     for instruction in _counted(found, thing, bounds):
         # A portion cannot be found in the reply, but it still shows that another length is not the whole reply's.
         yield replace(instruction, check=lambda _: UNDECIDED) if is_portion else instruction
@@ -191,6 +196,12 @@ def _stated_number(found: Found) -> Iterator[Instruction]:
     "words",
     rf"\bwords (?:that are |written )?(?:in|with) (?:all[ -])?(?:cap|upper)[\w ,]{{1,50}}? (?P<quantity>{TIMES})",
 )
+@rule(
+    "words",
+    r"\bwords (?:in|with) (?:all[ -])?(?:cap|upper)\w+(?: letters)?"
+    r"(?:,|.{0,70}\b(?:such words|them|these)(?: is| to| should be)?)"
+    rf" (?P<quantity>{QUANTITY})(?: times)?(?=[.,;]|$)",
+)
 def _capitalised_words(found: Found) -> Iterator[Instruction]:
     yield from _counted(found, BY_NAME["capitalised word"], stated_bounds(found, found["quantity"]))
 
@@ -207,8 +218,11 @@ def _times_used(found: Found) -> Iterator[Instruction]:
     r"(?:section|part|word|phrase|keyword|term)"
     rf"|(?P<passive>{QUANTITY}) (?:\w+ )?(?:section|part|word|phrase)s? (?:\w+ ){{0,3}}(?:highlighted|italici[sz]ed)",
 )
+@rule(
+    "highlight italicize italicise", r"\b(?:highlight|italici[sz]e) (?:some|a few|the key|key)\b.{0,60}(?:\*|markdown)"
+)
 def _highlights(found: Found) -> Iterator[Instruction]:
-    bounds = read_bounds(found["quantity"] or found["passive"])
+    bounds = read_bounds(found["quantity"] or found["passive"] or "1")
     yield from _counted(found, BY_NAME["highlight"], Bounds(bounds.low) if bounds.approximate else bounds)
 
 
@@ -218,7 +232,9 @@ def _forbidden(found: Found) -> Iterator[Instruction]:
     for piece in re.split(r"(,? (?:or|and|nor) |, |/)", found["list"]):
         named = compiled(rf"(?:no )?{_FILLER}({NAME})(?={_UNQUALIFIED}|,|/)").match(found.clause.text, start)
         if named and (thing := countable_named(named[1])).topic != "length":
-            yield from _counted(Found(found.clause, named), thing, NONE)
+            # A user's "No questions, thanks" is an answer.
+            if found.clause.system or named[1] != "questions" or found.match[0] != "no ":
+                yield from _counted(Found(found.clause, named), thing, NONE)
         elif len(piece.split()) > 3 or re.match(rf"(?:{VERBS}|just|only|but|with|in)\b", piece):
             return
         start += len(piece)
@@ -273,7 +289,8 @@ def _unless_brief(check: Check) -> Check:
 def _number_of_items(found: Found) -> Iterator[Instruction]:
     bounds = stated_bounds(found, found["quantity"])
     others = re.search(rf"\b(?:{NUMBER} (?:\w+ )?\w+s\b(?<!words)|for (?:each|every)|per\b)", found.after)
-    if not bounds or others or scope_of(found) != WHOLE or compiled(rf"\b{NAME}").search(found["noun"]):
+    is_countable = compiled(rf"\b{NAME}").search(found["noun"])
+    if not bounds or others or is_countable or found.clause.system or scope_of(found) != WHOLE:
         return
 
     def check(reply: Passage) -> Miss | None:

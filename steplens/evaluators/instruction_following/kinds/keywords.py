@@ -32,7 +32,9 @@ _USE = (
 )
 _USES = "use uses using include includes including contain contains containing mention mentions mentioning say saying"
 _WHICH = r"(?:(?P<any>(?:at least )?one|either) of |(?:any|all|each|both|none) of |both )?"
-_THE = r"(?:(?:the|these|those|this|any|following|exact|specific|forbidden|two|three|four|five) )*"
+_THE = (
+    r"(?:(?:the|these|those|this|any|following|exact|specific|forbidden|negative|filler|vague|two|three|four|five) )*"
+)
 _WHERE = rf"(?: (?:anywhere )?(?:in|throughout) (?:your|the) (?!{ORDINAL}|{NAMED_PIECE}\b)(?:entire |whole )?\w+)?"
 _MODAL = (
     r"(?P<modal>(?:should|must|can|may|shall|does|do|needs? to|ha(?:s|ve) to|is|are)(?: ?not|n't|'t| never)? |never )?"
@@ -126,7 +128,11 @@ def _named_words(found: Found) -> Iterator[Instruction]:
 )
 def _quoted_words(found: Found) -> Iterator[Instruction]:
     is_choice = found["verb"].startswith("say") and not found.negated and len(found.terms()) > 1
-    if not is_choice and not re.search(r"\b(?:how (?:to|do)|that|which|they|i|we|by|and) $", found.before):
+    is_identifier = re.search(r"[_\d`]", found.verbatim("terms")) and found["verb"].startswith("us")
+    is_elsewhere = found["verb"] == "say" and not found.negated and re.search(r"\b(?:make|should|to)\b", found.before)
+    if not (is_choice or is_identifier or is_elsewhere) and not re.search(
+        r"\b(?:how (?:to|do)|that|which|they|i|we|by|and) $", found.before
+    ):
         yield from _demands(found, found.terms())
 
 
@@ -152,6 +158,7 @@ def _listed_words(found: Found) -> Iterator[Instruction]:
 )
 @rule("letter letters", rf"\bletters? {_LETTERS} {_MODAL}(?P<verb>{_APPEAR}){_WHERE}(?: (?P<times>{TIMES}))?")
 @rule("occurrences instances", rf"(?P<times>{QUANTITY}) (?:occurrences|instances) of the letter {_LETTERS}")
+@rule("letter", rf"\b(?:use|include|contain|have) (?P<times>{QUANTITY}) letter (?P<terms>{QUOTED}|[a-z](?='s\b))")
 def _letters(found: Found) -> Iterator[Instruction]:
     if found["verb"] != "with" and found["terms"] not in (".", ",", ":", "(", "-"):
         yield from _demands(found, [term for term in found.terms() if len(term) == 1], letter=True)

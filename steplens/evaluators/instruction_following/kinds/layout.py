@@ -65,6 +65,11 @@ def _title(reply: Passage) -> Miss | None:
     rf"|(?:{REPLY}|(?:entire|whole) \w+) (?:\w+ ){{1,3}}(?:wrapped|enclosed|surrounded)) (?:with|in|inside|within|by) "
     rf"(?P<wrapper>{'|'.join(_WRAPPERS)})",
 )
+@rule(
+    "inside within",
+    rf"\b(?:entire|whole) {REPLY} (?:should|must) be (?:inside|within) (?P<wrapper>{'|'.join(_WRAPPERS)})",
+)
+@rule("around", rf"\b(?P<wrapper>{'|'.join(_WRAPPERS)})[\w ]{{1,14}} around (?:your|the) (?:entire |whole )?{REPLY}")
 def _wrapped(found: Found) -> Iterator[Instruction]:
     openers, closers = _WRAPPERS[found["wrapper"]]
 

@@ -93,6 +93,11 @@ def _edge_instruction(found: Found, check: Check, start: bool) -> Iterator[Instr
 
 
 @rule(_EDGE_WORDS, rf"{_EDGE}\b ?{_KIND}(?:[:,]? ?(?P<terms>{QUOTED_TERMS})|: ?(?P<rest>.*)|,? ?(?P<word>[\w'-]+))")
+@rule(
+    "end",
+    rf"^the (?:very )?end(?P<object> of your (?:\w+ )?{REPLY} )(?:should|must) (?:be|read)(?: exactly)?(?: like this)?"
+    rf"(?::? (?P<terms>{QUOTED})|: ?(?P<rest>.*))",
+)
 def _starts_or_ends_with(found: Found) -> Iterator[Instruction]:
     if found["terms"]:
         phrases = found.terms()
