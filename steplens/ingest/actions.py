@@ -47,20 +47,24 @@ def parse_arguments(arguments: Any) -> Any:
     """The object that logged arguments hold, or their raw text when they hold none."""
     if not isinstance(arguments, str):
         return arguments
-    if not arguments.strip():
-        return {}
     try:
-        value = parsed(loads(arguments))
+        value = loads(arguments)
     except InvalidInput:
-        return arguments
+        return arguments if arguments.strip() else {}
+    if type(value) is dict:
+        return value
+    value = parsed(value)
     return value if isinstance(value, dict | list) else {} if value is None else arguments
 
 
 def format_action(name: str, arguments: Any) -> str:
     if isinstance(arguments, dict):
-        if not all(key.isidentifier() and not iskeyword(key) for key in arguments):
-            return f"{name}({as_text(arguments)})"
-        return f"{name}({', '.join(f'{key}={to_json(value).decode()}' for key, value in arguments.items())})"
+        pairs = []
+        for key, value in arguments.items():
+            if not key.isidentifier() or iskeyword(key):
+                return f"{name}({as_text(arguments)})"
+            pairs.append(f"{key}={to_json(value).decode()}")
+        return f"{name}({', '.join(pairs)})"
     if isinstance(arguments, list):
         return f"{name}({to_json(arguments).decode()[1:-1]})"
     return f"{name}({as_text(arguments)})"

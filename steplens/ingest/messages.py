@@ -144,15 +144,18 @@ def _add_parts(message: Message, content: Any) -> None:
             message.results.append(_read_result(part))
             answer_from = len(texts)
         else:
-            texts.append(as_text(part["text"] if "text" in part else f"[{kind}]" if kind else _untyped(part)))
+            texts.append(as_text(_other_content(part, kind)))
     if message.calls and len(message.results) >= len(message.calls):
         message.answer, texts = "".join(texts[answer_from:]), texts[:answer_from]
     message.text = "\n".join(filter(None, texts))
 
 
-def _untyped(part: dict[str, Any]) -> Any:
+def _other_content(part: Any, kind: str) -> Any:
+    """Media is named and left out."""
+    if "text" in part:
+        return part["text"]
     media = part.keys() & {"inline_data", "inlineData", "file_data", "fileData", "image", "document", "video"}
-    return f"[{min(media)}]" if media else part
+    return f"[{kind or min(media)}]" if kind or media else part
 
 
 def _read_call(raw: dict[str, Any]) -> ToolCall:

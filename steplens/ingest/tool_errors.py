@@ -28,14 +28,14 @@ _OPENING = re.compile(
     )""",
     re.I | re.X,
 )
-_MAY_HOLD_A_STATUS = re.compile(r"""[eE]rror|["'](?:success|ok|status|status_code|statusCode)["']""")
+_SIGNS_OF_A_STATUS = ("rror", "success", "status", 'ok"', "ok'")
 _MAX_REPR_LENGTH = 10_000
 _FAILED_STATUSES = ("error", "failure", "timeout")
 
 
 def looks_like_error(result: str) -> bool:
     opening = result[:400].lstrip()
-    if opening.startswith("{") and _MAY_HOLD_A_STATUS.search(opening):
+    if opening.startswith("{") and any(map(opening.__contains__, _SIGNS_OF_A_STATUS)):
         is_repr = opening.startswith("{'") and len(result) <= _MAX_REPR_LENGTH
         if isinstance(fields := python_literal(result) if is_repr else parsed(result), dict):
             return _reports_failure(fields)

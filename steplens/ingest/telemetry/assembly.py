@@ -33,4 +33,6 @@ def _session(session_id: str, nodes: list[Node]) -> Session:
     add_logged(session, nodes)
     add_fallbacks(session, nodes)
     session.diagnoses = list(diagnose(session, nodes, calls))
+    for node in nodes:
+        node.release()
     return session

@@ -37,7 +37,8 @@ _SCOPE_WORDS = {"ai": "vercel", "gen_ai": "vercel"}
 
 def diagnose(session: Session, nodes: list[Node], calls: list[Call]) -> Iterator[Diagnosis]:
     known = calls[0][0] if calls else next((node for node in nodes if node.reading), nodes[0])
-    if session.session_id == nodes[0].span.trace_id and not any(node.session_id for node in nodes):
+    is_unnamed = session.session_id == nodes[0].span.trace_id and not any(node.session_id for node in nodes)
+    if is_unnamed and session.interactions:
         problem = "The trace names no session, so each turn of a conversation is scored alone."
         yield Diagnosis("no_session_id", problem, _fix(_NAME_THE_SESSION, known))
     if blank := next((node for node, call in calls if _is_blank(node, call)), None):

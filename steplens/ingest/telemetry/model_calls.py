@@ -78,11 +78,24 @@ def _usage(nodes: list[Node], echoes: set[Node]) -> list[Usage]:
             above = above.parent
         if node.root and node.root.span.parent_id:
             detached.setdefault(node.span.trace_id, set()).add(node.root.span.parent_id)
-    return [
-        usage
-        for node, usage in reports
-        if node not in totals and node not in echoes and not (detached and _may_be_total(node, detached))
-    ]
+    usages = []
+    running: dict[str, Usage] = {}
+    for node, usage in reports:
+        if type(node.reading) is Wrapper and node.reading.accumulates:
+            earlier, running[node.reading.name] = running.get(node.reading.name), usage
+            usage = _since(earlier, usage)
+        if node not in totals and node not in echoes and not (detached and _may_be_total(node, detached)):
+            usages.append(usage)
+    return usages
+
+
+def _since(earlier: Usage | None, total: Usage) -> Usage:
+    if earlier is None or earlier.input_tokens >= total.input_tokens or earlier.output_tokens > total.output_tokens:
+        return total
+    cached = max(0, total.cached_tokens - earlier.cached_tokens)
+    return Usage(
+        total.model, total.input_tokens - earlier.input_tokens, total.output_tokens - earlier.output_tokens, cached
+    )
 
 
 def _may_be_total(node: Node, detached: dict[str, set[str]]) -> bool:

@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+from google.protobuf import text_format
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message_factory import GetMessages
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
 from steplens.ingest.otlp.decode import decode_value
 from steplens.schemas.attributes import SESSION_ID
@@ -24,7 +27,25 @@ SESSION_KEYS = (
 )
 """In order of precedence: what the application sets comes before what a framework may make up."""
 
-_KEYS = frozenset(SESSION_KEYS)
+# On the wire, OTLP's key-value pairs are also a protobuf map, in which a key is found without reading the others.
+_SCHEMA = """
+name: "naming.proto" syntax: "proto3"
+message_type { name: "Export" field { name: "groups" number: 1 label: LABEL_REPEATED type_name: "Group" } }
+message_type {
+  name: "Group"
+  field { name: "resource" number: 1 label: LABEL_OPTIONAL type_name: "Resource" }
+  field { name: "scopes" number: 2 label: LABEL_REPEATED type_name: "Scope" }
+}
+message_type { name: "Scope" field { name: "spans" number: 2 label: LABEL_REPEATED type_name: "Span" } }
+message_type { name: "Resource" field { name: "attributes" number: 1 label: LABEL_REPEATED type_name: "Entry" } }
+message_type { name: "Span" field { name: "attributes" number: 9 label: LABEL_REPEATED type_name: "Entry" } }
+message_type {
+  name: "Entry" options { map_entry: true }
+  field { name: "key" number: 1 label: LABEL_OPTIONAL type: TYPE_STRING }
+  field { name: "value" number: 2 label: LABEL_OPTIONAL type: TYPE_BYTES }
+}
+"""
+_Export: Any = GetMessages([text_format.Parse(_SCHEMA, FileDescriptorProto())])["Export"]
 
 
 def session_named_by(attributes: dict[str, Any]) -> str:
@@ -36,12 +57,13 @@ def session_named_by(attributes: dict[str, Any]) -> str:
 
 def named_sessions(payload: bytes) -> set[str]:
     """Every session id that the spans of a TracesData payload, or their resources, name."""
-    values = []
-    for resource_spans in TracesData.FromString(payload).resource_spans:
-        values += [pair.value for pair in resource_spans.resource.attributes if pair.key in _KEYS]
-        for scope_spans in resource_spans.scope_spans:
-            values += [pair.value for span in scope_spans.spans for pair in span.attributes if pair.key in _KEYS]
-    return {value.string_value or _as_id(decode_value(value)) for value in values} - {""}
+    values = set()
+    for group in _Export.FromString(payload).groups:
+        for holder in [group.resource, *(span for scope in group.scopes for span in scope.spans)]:
+            attributes = holder.attributes
+            for key in filter(attributes.__contains__, SESSION_KEYS):
+                values.add(attributes[key])
+    return {_as_id(decode_value(AnyValue.FromString(value))) for value in values} - {""}
 
 
 def _as_id(value: Any) -> str:

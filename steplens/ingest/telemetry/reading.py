@@ -17,12 +17,15 @@ _LIST_ITEM = re.compile(r"(\D+)\.(\d{1,9})\.")
 _LETTER_ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-9])[0-9a-fA-F]{4})+)")
 _REQUEST_KEYS = ("messages", "contents", "input", "prompt")
 _TEXT_KEYS = ("task", "query", "question", "input", "inputs", "prompt", "answer", "output", "outputs", "result")
+_ENVELOPES = ('{"type"', '{"output"', '{"blocks"', '{"content"', '{"lc"', '[{"text"', '[{"json"', '[{"type"')
+_MAX_CACHED_KEYS = 128
 _MAX_TOKENS = 2**40
 
 
 def flattened_lists(attributes: dict[str, Any]) -> dict[str, list[str]]:
     """For each list that is spread over keys such as `a.b.0.c`, its items' key prefixes (`a.b.0.`) in order."""
-    return _lists_of(frozenset(map(_item_prefix, attributes)))
+    keys = tuple(attributes)
+    return _lists_in_common_layout(keys) if len(keys) <= _MAX_CACHED_KEYS else _lists_in(keys)
 
 
 @lru_cache(maxsize=32768)
@@ -30,12 +33,15 @@ def _item_prefix(key: str) -> str:
     return match[0] if (match := _LIST_ITEM.match(key)) else ""
 
 
-@lru_cache(maxsize=256)
-def _lists_of(prefixes: frozenset[str]) -> dict[str, list[str]]:
+def _lists_in(keys: tuple[str, ...]) -> dict[str, list[str]]:
     lists: dict[str, list[str]] = {}
-    for prefix in sorted(prefixes - {""}, key=lambda prefix: (len(prefix), prefix)):
+    # Shorter prefixes first puts 9 before 10.
+    for prefix in sorted(sorted(set(map(_item_prefix, keys)) - {""}), key=len):
         lists.setdefault(prefix.rsplit(".", 2)[0], []).append(prefix)
     return lists
+
+
+_lists_in_common_layout = lru_cache(maxsize=512)(_lists_in)
 
 
 def shared_tools(definitions: Any) -> Sequence[Tool]:
@@ -43,7 +49,7 @@ def shared_tools(definitions: Any) -> Sequence[Tool]:
     if not definitions:
         return ()
     if isinstance(definitions, list) and isinstance(definitions[0], str):
-        return _parsed_tools(tuple(map(as_text, definitions)))
+        return _parsed_tools(tuple(map(str, definitions)))
     return _parsed_tools(as_text(definitions))
 
 
@@ -64,14 +70,24 @@ def usage_of(model: str, input_tokens: Any, output_tokens: Any, cached_tokens: A
     return Usage(model, count(input_tokens), count(output_tokens), count(cached_tokens))
 
 
+def reported_usage(model: str, reported: Any) -> Usage | None:
+    """Read the `usage` of a provider's response."""
+    if not isinstance(reported, dict):
+        return None
+    breakdown = first_of(reported, ("prompt_tokens_details", "input_tokens_details"))
+    return usage_of(
+        model,
+        first_of(reported, ("input_tokens", "prompt_tokens")),
+        first_of(reported, ("output_tokens", "completion_tokens")),
+        breakdown.get("cached_tokens") if isinstance(breakdown, dict) else None,
+    )
+
+
 def count(value: Any) -> int:
-    if not value:
-        return 0
-    try:
-        number = int(value)
-    except (TypeError, ValueError, OverflowError):
-        return 0
-    return number if 0 <= number < _MAX_TOKENS else 0
+    if type(value) is int and 0 <= value < _MAX_TOKENS:
+        return value
+    # Counts also come as text or as floats.
+    return int(match[1]) if value and (match := re.fullmatch(r"([0-9]{1,12})(\.[0-9]*)?", str(value))) else 0
 
 
 def unquoted(logged: Any) -> Any:
@@ -118,6 +134,8 @@ def reply_of(source: Source, logged: Any) -> Message | None:
     value = source.json(logged)
     match value:
         case {"choices": [{"message": dict(message)}, *_]} | {"content": {"parts": _} as message}:
+            value = message
+        case {"generations": [[{"message": dict(message)}, *_], *_]}:
             value = message
         case {"object": "response", "output": list(items)}:
             value = items
@@ -174,9 +192,6 @@ def tool_run(name: Any, arguments: Any, result: Any, call_id: Any = None) -> Too
     return run
 
 
-_ENVELOPES = ('{"type"', '{"output"', '{"blocks"', '{"content"', '{"lc"', '[{"text"', '[{"json"', '[{"type"')
-
-
 def _unwrap_arguments(run: ToolRun, given: dict[str, Any]) -> None:
     match given:
         case {"input_str": text}:
@@ -224,5 +239,7 @@ def spoken_text(logged: Any, role: str) -> str:
                 )
             case [{"type": "text"}, *_]:
                 return read_parts(value).text
+            case str() if value is logged and value.startswith(('{"', '[{"')):
+                return ""  # cut off, and the latest words come last
             case _:
                 return as_text(value or None)

@@ -10,6 +10,13 @@ from steplens.ingest.telemetry.reading import one_reply, spoken_text
 from steplens.ingest.telemetry.tree import Node
 from steplens.ingest.telemetry.vocabulary import ModelCall, Prompt, ToolRun
 
+# In the user's role, ReAct agents pass on a tool's result, and pydantic-ai asks for another try.
+_FRAMEWORK_PROMPTS = (
+    "Observation:",
+    "Validation feedback:",
+    "Your previous response failed the application's validation",
+)
+
 
 @dataclass(slots=True, eq=False)
 class Turn:
@@ -147,19 +154,20 @@ class Conversation:
 
     def _attach(self, result: ToolResult, now_ns: int) -> bool:
         action = self.calls.get(result.call_id)
-        if action and action.reply:
+        if action and action.reply and len(action.reply.actions) > 1:
             # Some models give parallel calls one id.
             twins = action.reply.actions
             action = next((each for each in twins if not each.seen and each.call_id == result.call_id), None)
-        if action:
-            action.seen, action.seen_at_ns = result, now_ns
-        return action is not None
+        if action is None or action.seen:
+            return False
+        action.seen, action.seen_at_ns = result, now_ns
+        return True
 
     def _turn(self, node: Node, prompt: Prompt, tail: _Tail, before: Reply | None, latest: Reply | None) -> Turn:
         in_same_trace = latest is not None and latest.node.span.trace_id == node.span.trace_id
         requests = tail.requests
-        if requests and before and not before.actions and requests[-1].startswith("Observation:"):
-            return before.turn  # a ReAct agent's tool result
+        if requests and before and not before.actions and requests[-1].startswith(_FRAMEWORK_PROMPTS):
+            return before.turn
         if requests:
             # Messages that got a reply stay in the input of applications that leave the replies out.
             while len(requests) > 1 and requests[-1] in self.covered:
@@ -176,32 +184,34 @@ class Conversation:
             return latest.turn
         if not request and node.wrapper:
             request = spoken_text(node.wrapper.input, "user")
-        if not request and prompt.cut and (visible := _last_request(prompt, len(prompt.entries))) not in self.covered:
+        if not request and prompt.cut and (visible := _unanswered_request(prompt)) not in self.covered:
             request = visible
         return Turn(request, node.tool is not None)
 
     def _set_instructions(self, reply: Reply, tail: _Tail, before: Reply | None) -> None:
-        prompt = reply.call.prompt
-        leading = [reply.call.instructions] if reply.call.instructions else []
-        for entry in prompt.entries:
-            message = prompt.read(entry)
+        call, is_crowded = reply.call, reply.node.span.dropped_attributes > 0
+        earlier = before or (self.replies[-1] if self.replies else None)
+        texts = [call.instructions] if call.instructions else []
+        for message in map(call.prompt.read, call.prompt.entries):
             if message.role != "system":
                 break
-            leading.append(message.text)
+            texts.append(message.text)
             if before and message.text == before.instructions:
                 break
+        if earlier and not texts and (is_crowded or (before and not tail.last_reply)):
+            texts = [earlier.instructions]
         reply.reminders = before.reminders if before else ()
         if tail.reminders:
-            added = [text for text in reversed(tail.reminders) if text not in leading]
-            reply.reminders = tuple(dict.fromkeys([*reply.reminders, *added]))
-        text = "\n\n".join(
-            dict.fromkeys([*leading, *reply.reminders]) if len(leading) > 1 or reply.reminders else leading
-        )
-        earlier = before or (self.replies[-1] if self.replies else None)
-        is_lost = not leading and (reply.node.span.dropped_attributes or (before and not tail.last_reply))
-        reply.instructions = earlier.instructions if earlier and (is_lost or earlier.instructions == text) else text
-        if earlier and reply.node.span.dropped_attributes and len(reply.call.tools) < len(earlier.call.tools):
-            reply.call.tools = earlier.call.tools
+            reply.reminders += tuple(
+                text for text in reversed(tail.reminders) if text not in (*texts, *reply.reminders)
+            )
+        if reply.reminders:
+            texts += [text for text in reply.reminders if not any(text in other for other in texts)]
+        text = texts[0] if len(texts) == 1 else "\n\n".join(dict.fromkeys(texts))
+        # Equal instructions are kept as one string.
+        reply.instructions = earlier.instructions if earlier and earlier.instructions == text else text
+        if earlier and is_crowded and len(call.tools) < len(earlier.call.tools):
+            call.tools = earlier.call.tools
 
     def _uncovered(self, reply: Reply, end: int) -> str:
         """The earlier conversation in this input that the session does not hold yet."""
@@ -248,6 +258,14 @@ def _tail_of(prompt: Prompt) -> _Tail:
 def _last_request(prompt: Prompt, end: int) -> str:
     messages = map(prompt.read, reversed(prompt.entries[:end]))
     return next((message.text for message in messages if message.role == "user" and message.text), "")
+
+
+def _unanswered_request(prompt: Prompt) -> str:
+    """The last request that a cut-off input shows, unless it shows an answer to it too."""
+    for message in map(prompt.read, reversed(prompt.entries)):
+        if message.text and not message.calls:
+            return message.text if message.role == "user" else ""
+    return ""
 
 
 def _attach_by_name(result: ToolResult, reply: Reply, now_ns: int) -> None:

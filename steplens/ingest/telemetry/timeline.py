@@ -37,6 +37,8 @@ def interactions_of(nodes: list[Node], calls: list[Call]) -> list[Interaction]:
             timeline.add_run(entry[0], entry[1])
         else:
             timeline.add_agent(entry[0], entry[1])
+    for reply in replies:
+        reply.actions.clear()  # they point back at it, and without cycles a session's memory is freed at once
     return timeline.interactions
 
 
@@ -68,6 +70,8 @@ class _Timeline:
         self.ids: set[str] = set()
         self.turns: set[Turn] = set()
         self.turns_of_agents: dict[object, Turn] = {}
+        self.definitions: dict[str, Tool] = {}
+        self.completed: list[Tool] = []
         self.history = ""
         self.model_call = 0
 
@@ -123,7 +127,7 @@ class _Timeline:
                 step.error, step.steps = True, [Step("model_error", failure_message(node.span))]
         if call.reply and call.reply.answer:
             self._add(node, reply.turn, call.reply.answer, node.span.span_id)
-        tools = call.tools or _tools_of_agent(node)
+        tools = call.tools or self._with_schemas(node.offered, reply.actions)
         for step in self.interactions[first:]:
             step.full_prompt, step.tools, step.model = reply.instructions, tools, call.model
             step.agent = call.agent or node.agent
@@ -137,7 +141,7 @@ class _Timeline:
         assert action.node
         self.model_call += 1
         step = self._add(action.node, turn, "", action.node.span.span_id, action.call_id)
-        step.tools = _tools_of_agent(action.node)
+        step.tools = action.node.offered
         _add_action(step, action)
 
     def add_agent(self, node: Node, turn: Turn) -> None:
@@ -146,6 +150,18 @@ class _Timeline:
         step = self._add(node, turn, spoken_text(node.reading.output, "assistant"), node.span.span_id)
         step.agent, step.tools = node.reading.name or node.agent, node.reading.tools
         step.full_prompt = as_text(node.attributes.get("full_prompt.value"))
+
+    def _with_schemas(self, tools: Sequence[Tool], actions: list[Action]) -> Sequence[Tool]:
+        """An agent may list only names, and leave each schema to the span of a tool that runs."""
+        for action in actions:
+            if action.run and action.run.definition:
+                self.definitions[action.name] = action.run.definition
+        if not self.definitions:
+            return tools
+        completed = [tool if tool.parameters else self.definitions.get(tool.name, tool) for tool in tools]
+        if completed != self.completed:
+            self.completed = completed
+        return self.completed
 
     def _add(self, node: Node, turn: Turn, output: str, own_id: str, call_id: str = "") -> Interaction:
         span = node.span
@@ -198,15 +214,6 @@ def _answer(action: Action) -> str | None:
     if isinstance(given, dict) and given.keys() in ({"answer"}, {"response"}):
         given = list(given.values())
     return as_text(given[0] if isinstance(given, list) and len(given) == 1 else given)
-
-
-def _tools_of_agent(node: Node) -> Sequence[Tool]:
-    above = node.parent
-    while above and above is not node.tool:
-        if type(above.reading) is Wrapper and above.reading.tools:
-            return above.reading.tools
-        above = above.parent
-    return ()
 
 
 def _pooled_result(action: Action) -> str | None:

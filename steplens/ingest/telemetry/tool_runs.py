@@ -1,5 +1,6 @@
 """Pairs the spans of tools with the calls that the model made."""
 
+from collections import deque
 from typing import Any
 
 from steplens.ingest.actions import python_literal
@@ -9,7 +10,8 @@ from steplens.ingest.telemetry.vocabulary import ToolRun
 from steplens.schemas.jsontext import parsed
 from steplens.schemas.spans import Span
 
-_MAX_PARALLEL_CALLS = 16
+_RECENT_REPLIES = 64
+"""How far back a run may find its call. Parallel agents each have a reply waiting."""
 _MAX_COMPARED_LENGTH = 20_000
 
 
@@ -25,7 +27,7 @@ def pair_runs(nodes: list[Node], replies: list[Reply]) -> list[Action]:
     actions = [action for reply in replies for action in reply.actions]
     if any(run.call_id for _, run in runs):
         runs = _pair_by_id(runs, actions)
-    unasked = _pair_by_name(runs, actions)
+    unasked = _pair_by_name(runs, replies)
     if inner_runs:
         _nest(inner_runs, actions + unasked)
     return unasked
@@ -49,41 +51,36 @@ def _pair_by_id(runs: list[tuple[Node, ToolRun]], actions: list[Action]) -> list
     return left
 
 
-def _pair_by_name(runs: list[tuple[Node, ToolRun]], actions: list[Action]) -> list[Action]:
-    upcoming = [action for action in reversed(actions) if action.run is None]
-    waiting: dict[str, list[Action]] = {}
+def _pair_by_name(runs: list[tuple[Node, ToolRun]], replies: list[Reply]) -> list[Action]:
+    upcoming = [reply for reply in reversed(replies) if reply.actions]
+    recent: deque[int] = deque(maxlen=_RECENT_REPLIES)
+    waiting: list[Action] = []
     unasked = []
     for node, run in runs:
         start_ns = node.span.start_ns
-        while upcoming and _asked_at(upcoming[-1]) <= start_ns:
-            action = upcoming.pop()
-            waiting.setdefault(action.name, []).append(action)
-        name = run.name if run.name in waiting else _name_as_called(run, waiting, start_ns)
-        candidates = [action for action in waiting.pop(name, ()) if _is_open(action, start_ns)]
-        if candidates:
+        while upcoming and upcoming[-1].node.span.start_ns <= start_ns:
+            reply = upcoming.pop()
+            recent.append(reply.node.span.start_ns)
+            waiting += reply.actions
+        oldest_ns = recent[0] if recent else 0
+        # A call whose result the model had seen before this run began is not this run's.
+        waiting = [
+            action
+            for action in waiting
+            if action.run is None and not 0 < action.seen_at_ns < start_ns and _asked_at(action) >= oldest_ns
+        ]
+        candidates = [action for action in waiting if action.name == run.name]
+        if candidates := candidates or [action for action in waiting if _is_renamed(action, run)]:
             action = candidates[0] if len(candidates) == 1 else _likeliest(candidates, node, run)
-            candidates.remove(action)
-            waiting[name] = candidates
         else:
             unasked.append(action := Action(run.name, run.arguments, run.call_id, None))
         action.node, action.run = node, run
     return unasked
 
 
-def _is_open(action: Action, now_ns: int) -> bool:
-    """A call whose result the model had seen before a run began is not that run's."""
-    return not 0 < action.seen_at_ns < now_ns
-
-
-def _name_as_called(run: ToolRun, waiting: dict[str, list[Action]], now_ns: int) -> str:
+def _is_renamed(action: Action, run: ToolRun) -> bool:
     """A decorator names a span after its function or method, which the model may know by another name."""
-    for name, actions in waiting.items():
-        if run.name.endswith(f".{name}") or any(
-            run.arguments and action.arguments == run.arguments and _is_open(action, now_ns)
-            for action in actions[-_MAX_PARALLEL_CALLS:]
-        ):
-            return name
-    return run.name
+    return run.name.endswith(f".{action.name}") or (bool(run.arguments) and action.arguments == run.arguments)
 
 
 def _likeliest(candidates: list[Action], node: Node, run: ToolRun) -> Action:

@@ -1,6 +1,6 @@
 """Reads a set of spans into trees, and finds each span's session."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any
@@ -9,6 +9,7 @@ from steplens.ingest.telemetry.dialects import DIALECTS
 from steplens.ingest.telemetry.naming import session_named_by
 from steplens.ingest.telemetry.vocabulary import ModelCall, Reading, Source, ToolRun, Wrapper
 from steplens.schemas.jsontext import as_text
+from steplens.schemas.session import Tool
 from steplens.schemas.spans import Event, Span
 
 _IN_ORDER = attrgetter("start_ns", "end_ns", "span_id", "trace_id")
@@ -17,7 +18,18 @@ _IN_ORDER = attrgetter("start_ns", "end_ns", "span_id", "trace_id")
 class Node(Source):
     """A span, what it stands for, and what it inherits from its ancestors."""
 
-    __slots__ = ("agent", "holder", "parent", "reading", "root", "session_id", "tool", "unreadable", "wrapper")
+    __slots__ = (
+        "agent",
+        "holder",
+        "offered",
+        "parent",
+        "reading",
+        "root",
+        "session_id",
+        "tool",
+        "unreadable",
+        "wrapper",
+    )
 
     def __init__(self, span: Span) -> None:
         self.span, self.attributes, self.cuts = span, span.attributes, 0
@@ -30,6 +42,8 @@ class Node(Source):
         """The nearest ancestor that is a tool run. Model calls inside one are a sub-agent's."""
         self.wrapper: Wrapper | None = None
         """The outermost ancestor within that tool run that logged the request."""
+        self.offered: Sequence[Tool] = ()
+        """The tools that the nearest agent lists."""
         self.session_id = self.agent = ""
         self.unreadable = False
         self.reading: Reading | None = None
@@ -48,8 +62,9 @@ class Node(Source):
         self.parent, self.root = parent, parent.root
         self.session_id = parent.session_id or session_named_by(self.attributes)
         self.holder, self.tool, self.wrapper, self.agent = parent.holder, parent.tool, parent.wrapper, parent.agent
-        above = parent.reading
+        above, self.offered = parent.reading, parent.offered
         if type(above) is Wrapper:
+            self.offered = above.tools or self.offered
             self.agent = above.name or (parent.tool and parent.parent is parent.tool and above.label) or self.agent
             if above.is_agent and above.input and not self.wrapper:
                 self.wrapper = above
@@ -57,6 +72,11 @@ class Node(Source):
             self.holder = parent
         elif type(above) is ToolRun:
             self.holder, self.tool, self.wrapper, self.agent = parent, parent, None, above.name
+            self.offered = ()
+
+    def release(self) -> None:
+        """A root points at itself, which would keep its tree in memory until the next collection of cycles."""
+        self.root = None
 
 
 def nodes_by_session(spans: Iterable[Span], logs: Iterable[tuple[str, Event]]) -> dict[str, list[Node]]:

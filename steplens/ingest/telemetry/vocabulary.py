@@ -68,6 +68,8 @@ class Wrapper:
     tools: Sequence[Tool] = ()
     label: str = ""
     """The name of what may be an agent, and is one if a tool runs it directly."""
+    accumulates: bool = False
+    """The usage is a running total over the agent's turns."""
 
 
 Reading = ModelCall | ToolRun | Wrapper | LoggedInteraction

@@ -1,4 +1,7 @@
-"""One file for each way of writing spans. A dialect's `read` gives None for a span that is not its own."""
+"""One file for each way of writing spans. A dialect's `read` gives None for a span that is not its own.
+
+`langgraph` and `smolagents` hold a framework's habits, which the dialects that carry it share.
+"""
 
 from collections.abc import Callable
 

@@ -1,5 +1,6 @@
 """Google ADK: its own attributes, and how it shows one agent what the others did."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -48,7 +49,7 @@ def _add_model_content(call: ModelCall, source: Source) -> None:
         call.reply = reply_of(source, response)
 
 
-def _own_message(read_one: Any, entry: Any) -> Message:
+def _own_message(read_one: Callable[[Any], Message], entry: Any) -> Message:
     """Other agents' steps are retold in the user's role, though the user did not say them."""
-    message: Message = read_one(entry)
+    message = read_one(entry)
     return Message("assistant") if message.role == "user" and message.text.startswith("For context:") else message

@@ -28,6 +28,8 @@ _CACHED_TOKENS = (
     "gen_ai.usage.cache_read_input_tokens",
     "gen_ai.usage.details.cache_read_tokens",
 )
+_BLOCKS = ('[{"text"', '[{"tool', '[{"reasoningContent"', '[{"image"', '[{"document"', "[]")
+_LANGGRAPH_KEYS = ("lc_agent_name", "langgraph_checkpoint_ns")
 _ELIDED = "<elided>"
 
 
@@ -88,9 +90,6 @@ def model_call(source: Source) -> ModelCall:
     return call
 
 
-_LANGGRAPH_KEYS = ("lc_agent_name", "langgraph_checkpoint_ns")
-
-
 def _first_choice(source: Source, logged: Any) -> Any:
     """Output messages are alternatives, of which the application uses the first, unless they are parts of one reply."""
     value = parsed(logged)
@@ -137,9 +136,6 @@ def _message_of(fields: dict[str, Any], role: str) -> Message:
     return message
 
 
-_BLOCKS = ('[{"text"', '[{"tool', '[{"reasoningContent"', '[{"image"', '[{"document"', "[]")
-
-
 def _chosen_reply(events: list[Event]) -> Message | None:
     choices = [_event_fields(event) for event in events if event.name == _CHOICE]
     if not choices:
@@ -152,7 +148,10 @@ def _chosen_reply(events: list[Event]) -> Message | None:
     for call, raw in zip(reply.calls, as_list(fields.get("tool_calls")), strict=False):
         if isinstance(raw, dict) and isinstance(raw.get("function"), dict) and raw["function"].get("arguments") is None:
             call.arguments = None
-    return reply if reply.text or reply.calls else None
+    if reply.text or reply.calls:
+        return reply
+    # An empty reply is a real one only if content is being captured.
+    return reply if any(_event_fields(event).get("content") not in (None, _ELIDED) for event in events) else None
 
 
 def tool(source: Source) -> Reading:
@@ -199,4 +198,12 @@ def _agent(source: Source) -> Wrapper:
         elif event.name == _CHOICE:
             answer = _event_fields(event).get("message")
     tools = shared_tools(first_of(attributes, ("gen_ai.tool.definitions", "gen_ai.agent.tools")))
-    return Wrapper(True, langgraph.graph_name(name), given, answer, usage(attributes), tools)
+    return Wrapper(
+        True,
+        langgraph.graph_name(name),
+        given,
+        answer,
+        usage(attributes),
+        tools,
+        accumulates="strands" in source.span.scope,
+    )

@@ -3,7 +3,15 @@
 from typing import Any
 
 from steplens.ingest.messages import first_of, read_parts
-from steplens.ingest.telemetry.reading import count, prompt_of, reply_of, shared_tools, tool_run, usage_of
+from steplens.ingest.telemetry.reading import (
+    count,
+    prompt_of,
+    reply_of,
+    reported_usage,
+    shared_tools,
+    tool_run,
+    usage_of,
+)
 from steplens.ingest.telemetry.vocabulary import ModelCall, Reading, Source, Wrapper
 from steplens.schemas.jsontext import as_text, parsed
 from steplens.schemas.session import Usage
@@ -22,7 +30,9 @@ def read(source: Source) -> Reading | None:
     usage = _usage(model, parsed(attributes.get(_PREFIX + "usage_details")))
     if kind == "generation":
         prompt, request = prompt_of(source, given)
-        call = ModelCall(prompt, reply_of(source, returned), usage, shared_tools(request.get("tools")), model)
+        call = ModelCall(
+            prompt, reply_of(source, returned), usage, shared_tools(first_of(request, ("tools", "functions"))), model
+        )
         call.instructions = read_parts(first_of(request, ("instructions", "system"))).text
         return call
     if kind in ("embedding", "evaluator", "guardrail", "event"):
@@ -37,14 +47,10 @@ def read(source: Source) -> Reading | None:
 
 
 def _usage(model: str, details: Any) -> Usage | None:
-    if not isinstance(details, dict):
-        return None
-    output = first_of(details, ("output", "output_tokens", "completion_tokens"))
-    if "input" in details:
-        # In Langfuse's own form every kind of token is counted apart.
-        cached = first_of(details, ("input_cached_tokens", "input_cache_read", "cache_read_input_tokens"))
-        reasoning = first_of(details, ("output_reasoning_tokens", "output_reasoning"))
-        return usage_of(model, count(details["input"]) + count(cached), count(output) + count(reasoning), cached)
-    breakdown = first_of(details, ("prompt_tokens_details", "input_tokens_details"))
-    cached = breakdown.get("cached_tokens") if isinstance(breakdown, dict) else None
-    return usage_of(model, first_of(details, ("input_tokens", "prompt_tokens")), output, cached)
+    if not isinstance(details, dict) or "input" not in details:
+        return reported_usage(model, details)
+    # In Langfuse's own form every kind of token is counted apart.
+    cached = first_of(details, ("input_cached_tokens", "input_cache_read", "cache_read_input_tokens"))
+    reasoning = first_of(details, ("output_reasoning_tokens", "output_reasoning"))
+    output = count(details.get("output")) + count(reasoning)
+    return usage_of(model, count(details["input"]) + count(cached), output, cached)

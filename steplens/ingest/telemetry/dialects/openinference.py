@@ -3,13 +3,14 @@
 from functools import lru_cache, partial
 from typing import Any
 
-from steplens.ingest.messages import ROLES, Message, ToolCall, ToolResult, read_parts, result_text
+from steplens.ingest.messages import ROLES, Message, ToolCall, ToolResult, first_of, read_parts, result_text
 from steplens.ingest.telemetry.dialects import langgraph, smolagents
 from steplens.ingest.telemetry.reading import (
     flattened_lists,
     one_reply,
     prompt_of,
     reply_of,
+    reported_usage,
     shared_tools,
     tool_run,
     usage_of,
@@ -47,26 +48,19 @@ def _model_call(source: Source) -> Reading:
     if not (inputs or outputs or usage) and span.name.endswith("._prepare_chat_with_tools"):
         return Wrapper()  # LlamaIndex gives this helper the kind of a model call
     is_smolagents = span.scope.endswith("smolagents") and bool(span.parent_id)
-    read_one = partial(_smolagents_message if is_smolagents else _message, attributes)
-    request: dict[str, Any] = {}
+    tools = shared_tools(list(map(attributes.get, map(_schema_key, lists.get("llm.tools", ())))))
     if inputs:
-        prompt = Prompt(inputs, read_one)
-        if span.dropped_attributes and not outputs:
-            prompt = _whole_prompt(source, prompt)
+        prompt = Prompt(inputs, partial(_smolagents_message if is_smolagents else _message, attributes))
     else:
         prompt, request = prompt_of(source, _shown(attributes, "input.value"))
-    if not outputs:
-        reply = None if span.failed else reply_of(source, _shown(attributes, "output.value"))
-    elif len(outputs) == 1:
-        reply = _message(attributes, outputs[0])
-    else:
-        reply = one_reply(_message(attributes, prefix) for prefix in outputs)
-    if reply and not (reply.text or reply.calls) and attributes.get("output.value") == _HIDDEN:
-        reply = None
-    _note_length_limit(source, reply)
-    definitions = [attributes.get(key) for key in map(_schema_key, lists.get("llm.tools", ()))]
-    call = ModelCall(prompt, reply, usage, shared_tools(definitions or request.get("tools")), model)
-    call.instructions = as_text(attributes.get("full_prompt.value"))
+        tools = tools or shared_tools(request.get("tools"))
+    call = ModelCall(prompt, _reply(source, outputs), usage, tools, model)
+    if span.dropped_attributes:
+        _restore(call, source)
+    if "input.value" in attributes:
+        _note_length_limit(source, call.reply)
+    if "full_prompt.value" in attributes:
+        call.instructions = as_text(attributes["full_prompt.value"])
     call.asked_for_tools = attributes.get("llm.finish_reason") == "tool_calls"
     if is_smolagents:
         call.answer_tool, call.pools_results = smolagents.ANSWER_TOOL, True
@@ -75,14 +69,33 @@ def _model_call(source: Source) -> Reading:
     return call
 
 
-def _whole_prompt(source: Source, partial_prompt: Prompt) -> Prompt:
-    """An exporter that runs out of room drops either the oldest attributes or, as here, maybe the newest."""
-    if "input.value" in source.attributes:
-        prompt, _ = prompt_of(source, source.attributes["input.value"])
-        if prompt.entries and isinstance(prompt.entries[0], dict):
-            return prompt
-    partial_prompt.cut = "llm.input_messages.0.message.role" in source.attributes
-    return partial_prompt
+def _reply(source: Source, outputs: list[str] | None) -> Message | None:
+    attributes = source.attributes
+    if not outputs:
+        return None if source.span.failed else reply_of(source, _shown(attributes, "output.value"))
+    reply = _message(attributes, outputs[0])
+    if len(outputs) > 1:
+        reply = one_reply([reply, *(_message(attributes, prefix) for prefix in outputs[1:])])
+    is_withheld = source.span.dropped_attributes or attributes.get("output.value") == _HIDDEN
+    return None if is_withheld and not (reply.text or reply.calls) else reply
+
+
+def _restore(call: ModelCall, source: Source) -> None:
+    """Make up for dropped attributes from the raw request and response, which take only one attribute each."""
+    attributes = source.attributes
+    prompt, request = prompt_of(source, attributes.get("input.value"))
+    if prompt.entries and isinstance(prompt.entries[0], dict) and not prompt.cut:
+        call.prompt, call.instructions = prompt, as_text(request.get("instructions"))
+        call.tools = shared_tools(request.get("tools")) or call.tools
+    elif call.reply is None and call.usage is None:
+        # Exporters drop either the oldest attributes or the newest.
+        call.prompt.cut = "llm.input_messages.0.message.role" in attributes
+    response = parsed(attributes.get("output.value"))
+    if isinstance(response, dict):
+        if response.keys() & {"choices", "output", "generations", "role"}:
+            call.reply = reply_of(source, response)
+        reported = response.get("llm_output") if isinstance(response.get("llm_output"), dict) else response
+        call.usage = reported_usage(call.model, first_of(reported or {}, ("usage", "token_usage"))) or call.usage
 
 
 def _note_length_limit(source: Source, reply: Message | None) -> None:
@@ -102,7 +115,8 @@ def _schema_key(prefix: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _message_keys(prefix: str) -> tuple[str, ...]:
-    fields = ("role", "content", "tool_call_id", "name", "function_call_name", "contents.0.message_content.type")
+    part = "contents.0.message_content."
+    fields = ("role", "content", "tool_call_id", "name", "function_call_name", part + "type", part + "text")
     return tuple(f"{prefix}message.{field}" for field in fields)
 
 
@@ -113,23 +127,26 @@ def _call_keys(prefix: str, number: int) -> tuple[str, ...]:
 
 
 def _message(attributes: dict[str, Any], prefix: str) -> Message:
-    role_key, content_key, call_id_key, name_key, function_key, part_key = _message_keys(prefix)
+    role_key, content_key, call_id_key, name_key, function_key, part_type_key, part_text_key = _message_keys(prefix)
     get = attributes.get
-    role = ROLES.get(as_text(get(role_key)).lower(), "")
-    text = get(content_key)
-    if not text and (part_key in attributes or f"{prefix}message.contents.0.message_content.text" in attributes):
+    role, text = get(role_key), get(content_key)
+    role = ROLES.get(role.lower(), "") if type(role) is str else ""
+    if not text and (part_type_key in attributes or part_text_key in attributes):
         text = read_parts(_parts(attributes, prefix)).text
-    text = "" if text == _HIDDEN else as_text(text)
+    if type(text) is not str:
+        text = as_text(text)
+    if text == _HIDDEN:
+        text = ""
     if role == "tool" or call_id_key in attributes:
         text = result_text(parsed(text)) if text.startswith('[{"type"') else text
-        return Message("tool", "", [], [ToolResult(text, as_text(get(call_id_key)), as_text(get(name_key)))])
-    if role in ("system", "user"):
+        return Message("tool", "", [], [ToolResult(text, str(get(call_id_key, "")), str(get(name_key, "")))])
+    if role == "system" or role == "user":
         return Message(role, text, [], [])
     calls: list[ToolCall] = []
     while (keys := _call_keys(prefix, len(calls)))[0] in attributes or keys[2] in attributes:
         arguments = get(keys[1], "")
         calls.append(
-            ToolCall(as_text(get(keys[0])), None if arguments == _HIDDEN else arguments, as_text(get(keys[2])))
+            ToolCall(str(get(keys[0], "")), None if arguments == _HIDDEN else arguments, str(get(keys[2], "")))
         )
     if function_key in attributes:
         calls.append(ToolCall(as_text(get(function_key)), get(f"{prefix}message.function_call_arguments_json", "")))
@@ -191,7 +208,7 @@ def _wrapper(source: Source, kind: str) -> Wrapper:
     elif is_agent and not name:
         name = as_text(attributes.get("graph.node.id")) or span.name.removesuffix(".run")
     given, returned = _shown(attributes, "input.value"), _shown(attributes, "output.value")
-    return Wrapper(is_agent, name, given, returned, usage, label=label)
+    return Wrapper(is_agent, name, given, returned, usage, label=label, accumulates="smolagents" in span.scope)
 
 
 def _usage(attributes: dict[str, Any], model: str) -> Usage | None:

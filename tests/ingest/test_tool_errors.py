@@ -1,0 +1,36 @@
+import pytest
+
+from steplens.ingest.tool_errors import looks_like_error
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "Error: no such city",
+        "ValueError: bad date",
+        "An error occurred while running the tool.",
+        "Tool 'nope' not found",
+        "1 validation error for Forecast",
+        "HTTP 503",
+        '{"error": "quota"}',
+        "{'error': 'quota'}",
+        '{"success": false}',
+        '{"status": 404}',
+    ],
+)
+def test_failures(result):
+    assert looks_like_error(result)
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "",
+        "Error handling in Go is explicit.",
+        "The log has no Error: lines",
+        '{"error": null, "t": 3}',
+        "404 Main Street",
+    ],
+)
+def test_results_that_only_mention_failure(result):
+    assert not looks_like_error(result)
