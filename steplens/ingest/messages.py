@@ -175,7 +175,8 @@ def _read_call(raw: dict[str, Any]) -> ToolCall:
 def _read_result(raw: dict[str, Any]) -> ToolResult:
     value, error = first_of(raw, _RESULT_KEYS), _failed(raw)
     if raw.get("type") == "tool-result" and isinstance(value, dict) and as_text(value.get("type")) in _TYPED_RESULTS:
-        value, error = value.get("value"), value["type"].startswith("error") or error
+        error = value["type"].startswith("error") or error
+        value = value.get("value")
     name = as_text(first_of(raw, ("name", "toolName")))
     return ToolResult(result_text(value), as_text(first_of(raw, _ID_KEYS)), name, error)
 

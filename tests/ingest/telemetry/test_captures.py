@@ -139,3 +139,8 @@ def test_damaged_spans_never_raise_and_are_all_counted(name, junk, random):
         assert all(
             isinstance(text, str) for text in (step.input, step.output, step.tool_name, step.tool_response or "")
         )
+
+
+def test_a_schema_on_a_tools_span_completes_the_agents_list_of_names():
+    step = assembled("strands")[3][0].interactions[1]
+    assert next(tool for tool in step.tools if tool.name == step.tool_name).parameters["required"] == ["city"]
