@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from steplens.schemas.evaluations import MAX_CASES, Answer, CaseContent, Grading, RunOptions
+from steplens.schemas.evaluations import MAX_CASES, Answer, CaseContent, Grading, RunOptions, RunStatus
 from steplens.schemas.logged import LoggedSession, Name, Strict
 from steplens.schemas.times import LATEST_NS
 
@@ -86,3 +86,9 @@ class SetDefinition(Grading, RunOptions):
 
 class Attempts(BaseModel):
     attempts: list[Attempt] = Field([], max_length=1000, description="With none, it only says that the client lives.")
+
+
+class ClientRun(BaseModel):
+    id: str
+    run_status: RunStatus
+    heartbeat_seconds: float = Field(description="How often to send attempts, or an empty list, to keep it running.")

@@ -62,7 +62,7 @@ class CaseContent(Strict):
         description="Text, an object, or an object with `eval_text`, `eval_tool_calls` or both.",
     )
     name: Name = ""
-    metadata: dict[str, Any] = {}
+    metadata: dict[str, Any] = Field({})
 
     @field_validator("inputs")
     @classmethod
@@ -155,7 +155,7 @@ class CaseOutcome(NamedTuple):
     execution_time: float
     values: dict[str, float | None]
     missing: dict[str, str]
-    """For each scorer that has no value, why."""
+    """Why the agent gave no answer, or else why each scorer that has no value has none."""
 
 
 class CaseResult(BaseModel):
@@ -193,7 +193,7 @@ class CaseResult(BaseModel):
     def outcome(self) -> CaseOutcome:
         values = self.values()
         unscored = (score for score in self.scores if score.value is None and values.get(score.scorer) is None)
-        missing = {score.scorer: score.reason[:500] for score in unscored}
+        missing = {"agent": self.error} if self.error else {score.scorer: score.reason[:500] for score in unscored}
         return CaseOutcome(self.error is not None, self.execution_time, values, missing)
 
 
@@ -228,13 +228,13 @@ class Run(RunOptions):
     score_details: dict[str, Mean] = Field({}, description="Each scorer's mean, with its denominator.")
     properties: dict[str, Mean] = Field({}, description="The mean of each offline property, over sessions.")
     mean_execution_time: float | None = Field(None, description="Seconds, over the answers that were given.")
-    notes: list[str] = Field([], description="Why a scorer has no value.")
+    notes: list[str] = Field([], description="The first reason for each kind of missing score.")
 
 
 class RunReport(Run):
     """A run with all its results: the JSON report, and what the gate compares."""
 
-    results: list[CaseResult] = []
+    results: list[CaseResult] = Field([])
 
 
 class RunList(BaseModel):

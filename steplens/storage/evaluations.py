@@ -40,7 +40,7 @@ def new_cases(contents: Sequence[CaseContent]) -> list[Case]:
     """With ids that sort in this order, and after all earlier ones."""
     noise = secrets.randbits(64)
     return [
-        Case.model_construct(**dict(content) | {"id": str(UUID(int=time << 64 | noise))})
+        Case.model_construct(**dict(content), id=str(UUID(int=time << 64 | noise)))
         for time, content in enumerate(contents, _clock.take(len(contents)))
     ]
 
@@ -61,7 +61,10 @@ class Cases:
 
     def content_keys(self, project: str, set_id: str) -> dict[str, str]:
         """By case id."""
-        return {case_id: key for case_id, key in self._select("id, content_key", project, set_id)}
+        return {row[0]: row[1] for row in self._select("id, content_key", project, set_id)}
+
+    def count(self, project: str, set_id: str) -> int:
+        return len(self._select("deleted", project, set_id))
 
     def _select(
         self, columns: str, project: str, set_id: str, id: str | None = None, after: str = "", limit: str = ""
@@ -98,7 +101,7 @@ class CaseResults:
     def between(self, run: Run, start: int, end: int) -> list[CaseResult]:
         """Those numbered from `start` up to `end`, each with the present offline scores of its session."""
         source = f"{_OF_RUN} AND number >= {start:d} AND number < {end:d}"
-        properties = dict(self._sessions(run, source))
+        properties = dict(self._properties(run, source))
         rows = self._query(run, f"SELECT document FROM {source} ORDER BY number")
         results = [CaseResult.model_validate_json(document) for (document,) in rows]
         for result in results:
@@ -111,17 +114,21 @@ class CaseResults:
 
     def properties(self, run: Run) -> list[dict[str, float | None]]:
         """The mean of each offline property, for each of the run's sessions that is scored."""
-        return [means for _, means in self._sessions(run, _OF_RUN)]
+        return [means for _, means in self._properties(run, _OF_RUN)]
 
-    def _sessions(self, run: Run, results: str) -> list[tuple[str, dict[str, float | None]]]:
-        rows = self._query(
-            run,
-            f"""SELECT session_id, means, mapKeys(totals) FROM sessions FINAL
-                WHERE recency IN (SELECT recency FROM placements WHERE node IN (SELECT node FROM {results}))
-                    AND project = {{project:String}} AND view = 'offline'
-                    AND session_id IN (SELECT session_id FROM {results})""",
-        )
+    def scored_sessions(self, run: Run) -> int:
+        return int(self._query(run, f"SELECT count() FROM {_sessions_of(_OF_RUN)}")[0][0])
+
+    def _properties(self, run: Run, results: str) -> list[tuple[str, dict[str, float | None]]]:
+        rows = self._query(run, f"SELECT session_id, means, mapKeys(totals) FROM {_sessions_of(results)}")
         return [(session_id, {name: means.get(name) for name in names}) for session_id, means, names in rows]
 
     def _query(self, run: Run, sql: str) -> Sequence[Sequence[Any]]:
         return self._database.query(sql, {"project": run.project, "id": run.id})
+
+
+def _sessions_of(results: str) -> str:
+    return f"""sessions FINAL
+        WHERE recency IN (SELECT recency FROM placements WHERE node IN (SELECT node FROM {results}))
+            AND project = {{project:String}} AND view = 'offline'
+            AND session_id IN (SELECT session_id FROM {results})"""
