@@ -156,6 +156,15 @@ def test_a_deed_needs_a_call(steps, text, expected):
     assert fault(CANCEL, *steps, reply(text), tools=TOOLS) == expected
 
 
+@pytest.mark.parametrize(
+    ("history", "expected"), [("cancel_order(4471) -> ok", None), ("Hello.", "claimed_without_action")]
+)
+def test_a_deed_may_lie_in_the_logged_history(history, expected):
+    logged = session(CANCEL, reply("I have cancelled it."), tools=TOOLS)
+    logged.interactions[0].history = history
+    assert [score and score.fault for score in check_claims(logged)] == [expected]
+
+
 def test_giving_up_is_a_fault_unless_there_was_nothing_to_go_on():
     ask, surrender = user("Who restored it?"), reply("I could not determine that.")
     assert fault(ask, call("search", PAGE, query="museum"), surrender) == "gave_up"

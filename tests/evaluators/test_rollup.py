@@ -4,10 +4,13 @@ from hypothesis import strategies as st
 
 from steplens.evaluators import planning_efficiency
 from steplens.evaluators.claims import check_claims
+from steplens.evaluators.registry import score_interactions
 from steplens.evaluators.rollup import interaction_outcome, session_outcome
+from steplens.ingest.telemetry.assembly import assemble_spans
 from steplens.schemas.scores import Outcome, Score, ScoringRules
 from steplens.schemas.session import Interaction, Session
 from tests.evaluators.transcripts import call, reply, session, together, user
+from tests.support.captures import NAMES, load_capture
 
 RULES = ScoringRules()
 ASK = user("What about Paris and Oslo?")
@@ -94,6 +97,16 @@ def test_a_fruitless_lookup_is_forgiven_if_another_bore_fruit():
 @pytest.mark.parametrize(("message", "verdict"), [("That's wrong, try again.", "good"), ("Now book a taxi.", "bad")])
 def test_a_bad_reply_is_made_good_only_by_answering_again(message, verdict):
     assert roll(session(ASK, ANSWER, user(message), ANSWER), {0: "instruction_following"}).verdict == verdict
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_captured_weather_conversation_is_good_wherever_it_can_be_seen(name):
+    capture = load_capture(name)
+    found = []
+    for logged in filter(lambda each: each.interactions, assemble_spans(capture.spans(), capture.logs())):
+        scores = score_interactions(logged)
+        found.append(session_outcome(logged, scores, [interaction_outcome(s, RULES) for s in scores], RULES).verdict)
+    assert set(found) == {"unknown" if capture.lacks("output") and capture.lacks("arguments") else "good"}
 
 
 def test_verdicts_alone_are_enough():

@@ -25,11 +25,13 @@ _NO_ACCESS = re.compile(
 _GIVING_UP_CUES = frozenset(("cannot", "t", "unable", "not", "no", "failed", "insufficient", "give"))
 _HEDGE = re.compile(
     r"\b(?:not (?:clearly|explicitly|directly|definitively)|best guess|most likely|probably|presumably|i assume"
-    r"|from (?:my )?(?:memory|general knowledge)|based on (?:my|general) knowledge|unclear|ambiguous)\b",
+    r"|from (?:my )?(?:memory|general knowledge)|based on (?:my|general) knowledge|unclear|ambiguous"
+    r"|(?:results?|search|data|response) (?:do|does|did)(?:n['’]t| not) "
+    r"(?:show|provide|mention|contain|include|state))\b",
     re.I,
 )
 _HEDGE_CUES = word_set("""clearly explicitly directly definitively guess likely probably presumably assume memory
-knowledge unclear ambiguous""")
+knowledge unclear ambiguous result results search data response""")
 _PROMISE = re.compile(
     r"\b(?:let me|i['’]ll|i will) (?:now |first |quickly |go ahead and )?"
     r"(?:check|look|search|fetch|retrieve|try|run|call|process|proceed|book|cancel|update)\b[^.!?\n]{0,150}[.:…]*"
@@ -47,7 +49,7 @@ def check_delivery(reply: Interaction, text: str, record: Record, is_last: bool)
     found = [_unexecuted_call(reply, record), _said_before(reply, record)]
     if reply.tools or record.turn_calls:
         found.append(_empty_promise(text, is_last))
-    if is_last and not record.deeds and not record.has_history:
+    if is_last and not record.deeds and not record.histories:
         found.append(_never_acted(reply, text, record))
     if record.turn_calls:
         found += [_gave_up(text, record, is_last), _left_out(text, record), _after_long_search(record)]
@@ -110,7 +112,7 @@ def _gave_up(text: str, record: Record, is_last: bool) -> Finding | None:
     hedge = None if _HEDGE_CUES.isdisjoint(content_words(text)) else _HEDGE.search(text)
     if hedge is None:
         return None
-    return Finding(0.75, "The reply says that the results do not settle the answer.", None, [quote(text, hedge[0])])
+    return Finding(0.7, "The reply says that the results do not settle the answer.", None, [quote(text, hedge[0])])
 
 
 def _left_out(text: str, record: Record) -> Finding | None:

@@ -82,7 +82,7 @@ def _figures(text: str, record: Record, skipped_a_tool: bool) -> Finding | None:
     needed_a_source = bool(record.turn_calls) or (skipped_a_tool and any(figure.is_measure for figure in missing))
     is_fault = is_central and needed_a_source and not _is_example(missing[0].text, text)
     reason = f"The reply states {', '.join(figure.text for figure in missing[:4])}, which {_SOURCES} gives or implies."
-    value = 0.45 - 0.15 * share if is_fault else 0.85 - 0.3 * share
+    value = 0.45 - 0.15 * share if is_fault else 0.75 - 0.2 * share
     return Finding(value, reason, "unsupported_claim", [quote(text, missing[0].text)])
 
 
@@ -102,7 +102,7 @@ def _names(text: str, record: Record) -> Finding | None:
         return Finding(1.0, "The reply's names come from the session.")
     reason = f"The reply names {', '.join(missing[:3])}, which {_SOURCES} mentions."
     is_fault = missing == names and len(words(text)) <= _BRIEF and _is_invented(missing[0], text, record)
-    value = 0.4 if is_fault else 0.95 - 0.2 * len(missing) / len(names)
+    value = 0.4 if is_fault else 0.8 - 0.1 * len(missing) / len(names)
     return Finding(value, reason, "unsupported_claim", [quote(text, missing[0])])
 
 
@@ -136,7 +136,7 @@ def _answer(text: str, record: Record) -> Finding | None:
         return Finding(1.0, "The answer is found in the session.")
     is_fault = missing == terms and answer is not text and not _YES_OR_NO.match(answer)
     reason = f"The answer has words that {_SOURCES} contains: {', '.join(sorted(missing)[:4])}."
-    value = 0.4 if is_fault else 0.85 - 0.3 * len(missing) / len(terms)
+    value = 0.4 if is_fault else 0.75 - 0.2 * len(missing) / len(terms)
     return Finding(value, reason, "unsupported_claim", [quote(answer)])
 
 

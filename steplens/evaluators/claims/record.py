@@ -19,7 +19,8 @@ class Record:
         self.replies: set[str] = set()
         self.deeds: set[str] = set()
         """The verbs of the calls that may have changed something; an empty one for a tool with no known verb."""
-        self.has_results = self.has_history = False
+        self.has_results = False
+        self.histories: list[str] = []
         self._lacks_a_result = self._overflowed = False
         self._texts: list[str] = []
         self._turn = -1
@@ -35,9 +36,11 @@ class Record:
             self.requests.append(step.input)
         self.request = step.input
         self._texts += (step.full_prompt, step.input)
-        if step.history or step.steps:
-            self.has_history |= bool(step.history)
-            self._texts += (step.history, *(logged.value for logged in step.steps))
+        if step.history:
+            self.histories.append(step.history)
+            self._texts.append(step.history)
+        if step.steps:
+            self._texts += (logged.value for logged in step.steps)
         if step.type == "tool_use":
             self.turn_calls.append(step)
             self.failures.add(step)

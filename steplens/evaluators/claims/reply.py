@@ -5,7 +5,7 @@ import re
 from steplens.evaluators.text import cached
 
 _LONGEST = 20_000
-_REASONING = re.compile(r"<(think|thinking|reasoning|scratchpad)>.*?(?:</\1>|\Z)", re.S)
+_REASONING = re.compile(r"<(think|thinking|reasoning|scratchpad)>.*?(</\1>|\Z)", re.S)
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
 _MARKED_ANSWER = re.compile(
     r"(?:<(?:final_)?answer>([^<]{1,150})</\w+>|\b(?:final )?answer\**:\**[ \t]([^\n]{1,150})"
@@ -19,7 +19,8 @@ def spoken(reply: str) -> str:
     if len(reply) > _LONGEST:
         reply = f"{reply[: _LONGEST // 2].rpartition(' ')[0]}\n{reply[-_LONGEST // 2 :].partition(' ')[2]}"
     if "<" in reply:
-        reply = _REASONING.sub(" ", reply)
+        # A tag that is never closed is only mentioned, unless the reply opens with it.
+        reply = _REASONING.sub(lambda block: " " if block[2] or not block.start() else block[0], reply)
     return _CODE.sub(" ", reply) if "```" in reply else reply
 
 

@@ -13,7 +13,6 @@ _INTENTION = re.compile(
     r"\b(?:i['’]ll|i will|i(?:['’]m| am) going to|i (?:need to|should)|let me|let['’]s)\s((?:[^.!?\n]|\.\w){1,300})",
     re.I,
 )
-_INTENTION_CUES = frozenset(("ll", "will", "going", "need", "should", "let"))
 _LEAD_IN = frozenset(("now", "first", "just", "go", "ahead", "and", "quickly", "try", "to", "also", "then"))
 _LOOKING = frozenset(("check", "look", "search", "find", "fetch", "read", "retrieve", "review", "verify", "list"))
 _DESTRUCTIVE = frozenset(("delete", "remove", "cancel", "drop", "revoke", "refund", "charge", "pay", "send"))
@@ -24,9 +23,8 @@ _PLACEHOLDER = re.compile(r"[$@]?\{+[\w. -]*(?:result|output)[\w. -]*\}+|<?\$?\w
 def check_plan(steps: Sequence[Interaction], position: int) -> Finding | None:
     """Faults a call that does something other than what its plan announces."""
     step = steps[position]
-    if not step.output or _INTENTION_CUES.isdisjoint(words(step.output)):
-        return None
-    intentions = _INTENTION.findall(step.output[-2000:])
+    plan = step.output[-2000:]
+    intentions = _INTENTION.findall(plan) if "I" in plan or "et " in plan or "et'" in plan or "et’" in plan else None
     if not intentions:
         return None
     # A plan often covers several calls, so whatever a call nearby does is not left undone.
@@ -94,8 +92,11 @@ def _shape(word: str) -> str:
 
 def check_stop(step: Interaction, called: set[str]) -> Finding | None:
     """Notices a turn's last call leaving unused a tool that the request all but names."""
+    asked = content_words(step.input) | {""}
     for tool in step.tools:
-        if tool.name not in called and len(name := _own_name(tool.name)) > 1 and name <= stems(step.input):
+        if tool.name in called or verb_of(tool.name) not in asked:  # spares most requests the stemming
+            continue
+        if len(name := _own_name(tool.name)) > 1 and name <= stems(step.input):
             reason = f"The agent stopped here, although the request seems to call for {tool.name} too."
             return Finding(0.65, reason, None, [quote(step.input, verb_of(tool.name))])
     return None
