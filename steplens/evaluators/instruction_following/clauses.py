@@ -222,7 +222,7 @@ def _masked(prompt: str) -> str:
         return f'"{"§" * (len(found[0]) - 3)}{"¶" if found[0][-2] in ".!?" else "§"}"'
 
     # İ is the one letter whose lower case is longer, which would shift every position after it.
-    text = prompt.replace("’", "'").replace("‘", "'").replace("İ", "I")
+    text = prompt.replace("’", "'").replace("‘", "'").replace("\xa0", " ").replace("İ", "I")
     return _QUOTE.sub(quoted, _MATERIAL.sub(blank, FENCE.sub(blank, text)))
 
 

@@ -11,9 +11,9 @@ MAX_PARTS = 500
 
 ABBREVIATIONS = r"(?<!\b[a-z]\.[a-z])(?<!\b(?:mr|ms|dr|st|vs|jr|sr|eg|ie))(?<!\b(?:mrs|inc|ltd|max|min))(?<!\bapprox)"
 FENCE = re.compile(r"^[ \t]*```([^\n`]*)\n(.*?)(?:```|\Z)", re.M | re.S)
-DIVIDER = re.compile(r"^[ \t]*(?:[*_=-] ?){3,}+[ \t]*$", re.M)
+DIVIDER = re.compile(r"^[ \t]*(?:[*_=-] ?){3,}+[ \t\r]*$", re.M)
 HEADING = re.compile(r"^#{1,6} +\S.*", re.M)
-BOLD_LINE = re.compile(r"^\*\*[^*\n]{1,100}\*\*:?[ \t]*$", re.M)
+BOLD_LINE = re.compile(r"^\*\*[^*\n]{1,100}\*\*:?[ \t\r]*$", re.M)
 BULLET = re.compile(r"^[ \t]*+[-*+•‣◦▪–][ \t]++(?![*-] [*-]).+", re.M)
 NUMBERED = re.compile(r"^[ \t]*+(?:#{1,6} |\*\*)?(?:[Ss]tep )?\(?\d{1,3}(?:[.)]|:(?= ))(?!\d).+", re.M)
 WORD = re.compile(r"[^\W_][\w\u0900-\u0dff]*+(?:['’][^\W_]+)*+")
