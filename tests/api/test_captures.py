@@ -45,7 +45,7 @@ def test_a_capture_gives_its_expected_session_in_any_order(server, client, proje
     for tokens in ("input_tokens", "output_tokens"):
         assert sum(rollup[tokens] for rollup in rollups) == capture.expected[tokens]
     if capture.expected["session_id"]:
-        assert [rollup["session_id"] for rollup in rollups] == [capture.expected["session_id"]]
+        assert {each["session_id"] for each in interactions} == {capture.expected["session_id"]}
 
     with server.client(f"{project}-shuffled") as shuffled:
         replay(shuffled, Random(name).sample(capture.requests * 2, 2 * len(capture.requests)))

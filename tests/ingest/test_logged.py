@@ -54,9 +54,9 @@ def test_placeholders_mean_absent():
     "prompt",
     [
         "You have these tools:\n- get_location(): finds the user\n- get_forecast(city: str, days: int = 1): weather",
-        "Available tools:\n1. get_location - finds the user\n2. get_forecast - the weather\n\nRules:\n- never_guess: ok",
+        "Available tools:\n1. get_location - the user\n2. get_forecast - the weather\n\nRules:\n- never_guess: ok",
         "## Tools\n\n**get_location**: finds the user\n  - returns: a city\n**get_forecast**: the weather",
-        "Be brief. Available tools: get_location, get_forecast. Answer in English.",
+        "Be brief. Available tools: get_location, get_forecast. Go on.",
         "You can use the tools get_location and get_forecast.",
         "Tools: get_location(), get_forecast(city, days)",
         "Tools: get_location() - finds the user; get_forecast(city: str) - the weather, by day",
