@@ -64,12 +64,14 @@ def score(
 
     from steplens.cli.reading import FileReading
     from steplens.cli.report import print_report
+    from steplens.ingest.files.reader import Problem
     from steplens.pipeline.batch import score_records
 
     reading = FileReading(files, project, encoding, date_order)
     records = [record for entry in reading.entries() for record in entry.records]
+    scored = score_records(records, lambda key, error: reading.report(Problem(key, f"cannot be scored: {error!r}")))
     quiet = not errors.is_terminal
-    sessions = list(track(score_records(records), "Scoring", console=errors, transient=True, disable=quiet))
+    sessions = list(track(scored, "Scoring", console=errors, transient=True, disable=quiet))
     if as_json:
         print_json(sessions)
     elif sessions:

@@ -1,7 +1,7 @@
 """Scores the records of whole files, with no store."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from steplens.ingest.assembly import names_in
 from steplens.pipeline.local import evaluate_records
@@ -9,10 +9,16 @@ from steplens.schemas.records import Record
 from steplens.schemas.results import EvaluatedSession
 
 
-def score_records(records: Sequence[Record]) -> Iterator[EvaluatedSession]:
-    """The sessions that a server would make of these records, in order of first appearance."""
+def score_records(records: Sequence[Record], failed: Callable[[str, Exception], None]) -> Iterator[EvaluatedSession]:
+    """The sessions that a server would make of these records, in order of first appearance.
+
+    As on a server, one that cannot be scored holds up no other. `failed` is given its session or trace id.
+    """
     for group in _connected(records):
-        yield from evaluate_records(group)
+        try:
+            yield from evaluate_records(group)
+        except Exception as error:
+            failed(group[0].key, error)
 
 
 def _connected(records: Sequence[Record]) -> Iterator[list[Record]]:

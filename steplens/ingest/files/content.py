@@ -14,7 +14,7 @@ ROW_TOO_LARGE = f"a row is over the limit of {MAX_ROW_BYTES // 2**20} MB"
 
 _HEAD_BYTES = 2**20
 _ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "gb18030"),
 )
 _OTHER_FORMATS = {
@@ -42,7 +42,8 @@ def open_content(stream: BinaryIO) -> Content:
 
 
 def encoding_of(head: bytes) -> str:
-    return chardet.detect(head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    found = chardet.detect(head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    return found if found and found != "ascii" else "utf-8"
 
 
 def _with_head(stream: Any) -> Content:

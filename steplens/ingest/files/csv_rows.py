@@ -42,8 +42,10 @@ def csv_rows(text: TextIOWrapper, known_columns: Collection[str]) -> Iterator[tu
                 yield line, _row(names, cells)
         except StopIteration:
             return
-        except csv.Error as error:
-            yield line, InvalidInput(f"a quote is not closed, or not doubled inside its cell ({error})")
+        except csv.Error:
+            last = skipped + reader.line_num
+            lost = f"; nothing up to line {last} was read" if last > line else ""
+            yield line, InvalidInput(f"a quote is not closed, or not doubled inside its cell{lost}")
         except InvalidInput as error:
             yield line, error
         if not header:

@@ -48,8 +48,10 @@ def truth(value: Any) -> Any:
 
 def whole_number(value: Any) -> Any:
     """Groups of three digits are thousands, whatever parts them."""
-    match = _WHOLE_NUMBER.fullmatch(value.strip()) if isinstance(value, str) else None
-    return re.sub(r"\D", "", match[1]) if match else value
+    text = value.strip() if isinstance(value, str) else ""
+    if match := _WHOLE_NUMBER.fullmatch(text):
+        return re.sub(r"\D", "", match[1])
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else value
 
 
 def moment(value: Any, order: DateOrder | None) -> Any:

@@ -1,17 +1,19 @@
 """Scratch space on disk, so that memory does not grow with a file whose sessions are scattered through it."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import to_jsonable_python
 
 _CACHE_KB = 16 * 1024
 
 
 def content_id(content: Any) -> str:
-    return blake2b(to_json(content), digest_size=10).hexdigest()
+    text = json.dumps(content, sort_keys=True, default=to_jsonable_python)
+    return blake2b(text.encode(), digest_size=10).hexdigest()
 
 
 def numbered(name: str, occurrence: int) -> str:

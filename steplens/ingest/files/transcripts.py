@@ -127,4 +127,5 @@ def _reply(response: Fields) -> list[Any]:
 def _input_tokens(usage: Fields) -> int:
     """Anthropic counts cached tokens apart from the rest."""
     names = ("prompt_tokens" if "prompt_tokens" in usage else "input_tokens", "cache_read_input_tokens")
-    return sum(n for name in (*names, "cache_creation_input_tokens") if isinstance(n := usage.get(name), int))
+    counts = (str(usage.get(name)).removesuffix(".0") for name in (*names, "cache_creation_input_tokens"))
+    return sum(int(count) for count in counts if count.isdecimal() and len(count) < 20)

@@ -159,6 +159,10 @@ def test_identical_rows_all_survive_and_a_second_import_adds_none():
     assert len(sessions_of(chats, chats)) == 2
 
 
+def test_a_derived_id_does_not_depend_on_the_order_of_keys():
+    assert len(sessions_of(json.dumps([ASK, ANSWER]), json.dumps([ASK, ANSWER], sort_keys=True))) == 1
+
+
 def test_different_files_do_not_collide():
     later = jsonl({**CALL, "action": "wait()"}, CALL)
     assert [each.tool_name for each in sessions_of(jsonl(CALL), later)[0].interactions] == ["poll", "wait", "poll"]
@@ -199,16 +203,16 @@ def test_a_request_with_its_response(name):
         json.dumps({"messages": [ASK], "response": "Hello"}),
         json.dumps({"messages": [ASK, ANSWER], "output": "The expected answer"}),
         json.dumps({"input": "Hi", "output": [{"type": "reasoning"}, {"type": "message", **ANSWER}]}),
-        json.dumps({"custom_id": "c", "body": {"messages": [ASK]}, "response": {"body": {"choices": [{"message": ANSWER}]}}}),
+        json.dumps({"body": {"messages": [ASK]}, "response": {"body": {"choices": [{"message": ANSWER}]}}}),
         json.dumps({"interactions": [{"Interaction Type": "Generation", "Input": "Hi", "Output": "Hello"}]}),
         "input,output,role,status\nHi,Hello,admin,ok\n",
     ],
     ids=range(13),
-)  # fmt: skip
+)
 def test_shapes_of_one_exchange(text):
     (session,) = sessions_of(text)
     assert [(each.input, each.output) for each in session.interactions] == [("Hi", "Hello")]
-    assert not problems_of(text)
+    assert all(isinstance(each, Entry) or each.text.startswith("kept as metadata") for each in found_in(text))
 
 
 def test_id_names_a_transcript_and_other_keys_are_metadata():

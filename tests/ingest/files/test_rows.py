@@ -62,6 +62,10 @@ def test_tables_as_spreadsheets_save_them(text):
     assert values(text, "rows.csv") == ROWS
 
 
+def test_utf8_that_begins_with_a_megabyte_of_ascii():
+    assert values(f"input\n{'a' * 2**20}\nMálaga\n")[1] == {"input": "Málaga"}
+
+
 def test_rows_come_with_their_first_line():
     assert [line for line, _ in read(f"Title\n{TABLE}")] == [3, 5]
     assert [line for line, _ in read(json.dumps(ROWS, indent=2))] == [2, 7]
