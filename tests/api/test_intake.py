@@ -66,6 +66,13 @@ def test_a_session_arrives_in_several_requests(client):
     assert [(each.version, each.interaction_count) for each in client.sessions()] == [("v1", 2)]
 
 
+def test_a_session_can_be_annotated_as_soon_as_it_is_acknowledged(client):
+    client.log([good_session("s")])
+    client.annotate("s", verdict="bad")
+    client.wait_until_scored()
+    assert (client.session("s").verdict, client.session("s", source="offline").verdict) == ("bad", "good")
+
+
 def test_two_explicit_versions_are_two_sessions(client):
     client.log([good_session("s", version="v1"), bad_session("s", version="v2")])
     client.wait_until_scored()
