@@ -25,12 +25,13 @@ def json_lines(text: TextIOWrapper) -> Iterator[tuple[int, Any]]:
 
 
 def json_document(text: TextIOWrapper) -> Iterator[tuple[int, Any]]:
-    """The values of a document that is laid out in any way. Those of an outermost array are given one by one."""
+    """The values of a document that is laid out in any way. If it opens with an array, its items come one by one."""
     window = _Window(text)
-    in_array = False
+    if in_array := window.next_character() == "[":
+        window.advance(window.start + 1)
     while first := window.next_character():
-        if first == ("]" if in_array else "["):
-            in_array = not in_array
+        if in_array and first == "]":
+            in_array = False
             window.advance(window.start + 1)
             continue
         line = window.line

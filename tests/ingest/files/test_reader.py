@@ -215,6 +215,11 @@ def test_shapes_of_one_exchange(text):
     assert all(isinstance(each, Entry) or each.text.startswith("kept as metadata") for each in found_in(text))
 
 
+def test_conversations_stay_apart_when_the_first_is_very_long():
+    long = [{**ASK, "content": "x" * 2**21}, ANSWER]
+    assert [len(each.interactions) for each in sessions_of(jsonl(long, [ASK, ANSWER], [ASK, ANSWER]))] == [1, 1, 1]
+
+
 def test_id_names_a_transcript_and_other_keys_are_metadata():
     (session,) = sessions_of(jsonl({"id": "abc", "task": "t", "labels": {"session": 1}, "messages": [ASK, ANSWER]}))
     assert (session.session_id, session.metadata) == ("abc", {"task": "t", "labels": {"session": 1}})
