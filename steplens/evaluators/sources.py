@@ -61,12 +61,15 @@ def _overridden(outcome: Outcome, annotation: Annotation | None) -> Outcome:
 def _annotate(session: Session, feedback: Sequence[Feedback]) -> None:
     """Lay people's feedback, oldest first, over what was logged with the session."""
     by_id = {interaction.id: interaction for interaction in session.interactions} if feedback else {}
+    logged = {name: interaction.logged_scores for name, interaction in by_id.items()}
     for item in feedback:
         target = session if item.interaction_id is None else by_id.get(item.interaction_id)
         if target and (item.verdict or not item.scores):
             target.annotation = Annotation(item.verdict, item.reason) if item.verdict else None
         if isinstance(target, Interaction) and item.scores:
             target.logged_scores = (target.logged_scores or {}) | item.scores
+        elif isinstance(target, Interaction) and not item.verdict:
+            target.logged_scores = logged[target.id]
 
 
 def _user(session: Session, rules: ScoringRules) -> Assessment | None:

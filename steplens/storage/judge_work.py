@@ -76,13 +76,16 @@ class WorkList:
             where = f"CRC32(session_id) IN {integers(crc32(session.session_id.encode()) for session in sessions)}"
         return {work.session: work for work in self._select(where, conditions)}
 
-    def count(self, project: str | None) -> tuple[int, int]:
-        """How many sessions are owed, and how many of those were requested."""
+    def count(self, project: str | None) -> tuple[int, int, str]:
+        """How many sessions are owed, how many of those were requested, and why those failed if all of them did."""
         conditions = Conditions()
-        where = " AND ".join(["NOT done", *conditions.equal(project=project)])
-        sql = f"SELECT count(), countIf(requested) FROM judge_work FINAL WHERE {where}"
-        [(owed, requested)] = self._database.query(sql, conditions.parameters)
-        return owed, requested
+        [(owed, requested, failed, reason)] = self._database.query(
+            f"""SELECT count(), countIf(requested), countIf(requested AND cause = 'failed'),
+                    anyIf(reason, requested AND cause = 'failed')
+                FROM judge_work FINAL WHERE {" AND ".join(["NOT done", *conditions.equal(project=project)])}""",
+            conditions.parameters,
+        )
+        return owed, requested, reason if failed == requested else ""
 
     def arrivals(self, after: int) -> tuple[list[Rollup], int]:
         """The offline rollups of sessions that got content after this revision, and the revision to go on from."""

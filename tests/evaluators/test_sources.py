@@ -87,6 +87,7 @@ def test_a_failure_of_the_judge_is_neither_a_zero_nor_a_pass():
         ((0.1, 0.9), [annotated("i0", scores={"tone": 0.9})], ("bad", "offline", "i0")),
         ((0.1, 0.1), [annotated("i0", verdict="good")], ("bad", "offline", "i1")),
         ((0.1, 0.9), [annotated(verdict="good"), annotated()], ("bad", "offline", "i0")),
+        ((0.9, 0.9), [annotated("i1", scores={"tone": 0.1}), annotated("i1")], ("good", "offline", None)),
         ((0.1, 0.9), [annotated(verdict="unknown")], ("bad", "offline", "i0")),
         ((0.1, 0.9), [annotated(verdict="good", version="another")], ("bad", "offline", "i0")),
     ],

@@ -3,9 +3,10 @@
 from typing import Any, Literal, Self
 from urllib.parse import parse_qs
 
-from pydantic import Field, HttpUrl, SecretStr, model_validator
+from pydantic import Field, HttpUrl, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from steplens.schemas.errors import describe_problems
 from steplens.schemas.filters import Filter
 from steplens.schemas.scores import Fraction
 
@@ -13,7 +14,7 @@ Period = Literal["day", "month", "total"]
 
 
 class JudgeSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="STEPLENS_JUDGE_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="STEPLENS_JUDGE_", env_ignore_empty=True, hide_input_in_errors=True)
 
     model: str | None = None
     """The judge runs only when this is set."""
@@ -48,13 +49,17 @@ class JudgeSettings(BaseSettings):
             raise ValueError("set both STEPLENS_JUDGE_INPUT_PRICE and STEPLENS_JUDGE_OUTPUT_PRICE, or neither")
         if self.reply_tokens > self.context_tokens // 2:
             raise ValueError("STEPLENS_JUDGE_REPLY_TOKENS can be at most half of STEPLENS_JUDGE_CONTEXT_TOKENS")
-        self.wanted()
+        try:
+            self.wanted()
+        except ValueError as error:
+            problem = describe_problems(error.errors()) if isinstance(error, ValidationError) else error
+            raise ValueError(f"STEPLENS_JUDGE_FILTER: {problem}") from None
         return self
 
     def wanted(self) -> Filter:
         fields: dict[str, Any] = {"source": "offline"}
         for name, values in parse_qs(self.filter, strict_parsing=True, keep_blank_values=True).items():
             if len(values) > 1 and name != "metadata":
-                raise ValueError(f"STEPLENS_JUDGE_FILTER gives `{name}` more than once")
+                raise ValueError(f"`{name}` is given more than once")
             fields.setdefault(name, values if name == "metadata" else values[0])
         return Filter(**fields)

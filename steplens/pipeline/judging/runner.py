@@ -95,8 +95,10 @@ class Runner:
 
     def status(self, project: str | None) -> JudgeStatus:
         limits = self.settings.model_dump(include=set(JudgeStatus.model_fields))
-        owed, requested = self.work.count(project) if self.judge else (0, 0)
+        owed, requested, failure = self.work.count(project) if self.judge else (0, 0, "")
         obstacle = self.obstacle if owed else None
+        if failure and not obstacle:
+            obstacle = Standing(state="error", cause="failed", reason=failure)
         return JudgeStatus(**limits, owed=owed, requested=requested, obstacle=obstacle, spent=self._budget.spent())
 
     def _dispatch(self) -> None:
@@ -150,7 +152,8 @@ class Runner:
             try:
                 if time.monotonic() >= self._paused_until:
                     self.work.update(self._attempt(judge, work))
-                    self._woken.set()
+                    if self._queue.empty():
+                        self._woken.set()
             except Unavailable as error:
                 log.error("judging will try again: %s", error)
             finally:
@@ -183,7 +186,6 @@ class Runner:
         except Exception as error:
             log.exception("could not judge %r", session_id)
             reason = f"Judging failed, and will be tried again: {type(error).__name__}: {str(error)[:300]}"
-            self.obstacle = Standing(state="error", cause="failed", reason=reason)
             return _postponed(replace(work, cause="failed", reason=reason))
         return replace(work, done=True, due_at=time.time_ns())
 

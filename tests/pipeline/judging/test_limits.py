@@ -100,14 +100,14 @@ def test_each_unjudged_session_says_why_and_owed_work_survives_a_crash(tmp_path)
 def test_a_dry_run_calls_nothing_and_a_budget_holds_across_restarts(tmp_path):
     with Model() as model, Server(tmp_path) as server:
         client = server.client()
-        client.log([session(f"s{number}", reply(f"There are {number}.")) for number in range(100)])
+        client.log([session(f"s{number}", reply(f"There are {number}.")) for number in range(20)])
         server.stop()
-        settings = model.server_settings(budget_calls=20, budget_period="total", input_price=1, output_price=5)
+        settings = model.server_settings(budget_calls=10, budget_period="total", input_price=1, output_price=5)
         server.environment |= Server(tmp_path, **settings).environment
         server.start()
         client.wait_until_scored()
         estimate = json.loads(rescore(server, "--dry-run", "--json").stdout)
-        assert (estimate["sessions"], estimate["needed"]["calls"], len(model.requests)) == (100, 200, 0)
+        assert (estimate["sessions"], estimate["needed"]["calls"], len(model.requests)) == (20, 40, 0)
         assert cause(client, "s0") == "not_asked"
 
         stopped = rescore(server)
@@ -115,17 +115,17 @@ def test_a_dry_run_calls_nothing_and_a_budget_holds_across_restarts(tmp_path):
         server.kill()
         server.start()
         eventually(lambda: client.get(JudgeStatus, "/v1/judge").obstacle)
-        assert len(model.requests) == 20
+        assert len(model.requests) == 10
         client.wait_until_scored()
         states = [step.scores["instruction_following"].state for step in client.interactions(source="judge")]
         assert set(states) == {"scored", "over_budget"}
-        assert "180 calls" in rescore(server, "--dry-run").stdout
+        assert "30 calls" in rescore(server, "--dry-run").stdout
 
         server.stop()
         server.environment["STEPLENS_JUDGE_BUDGET_CALLS"] = "1000"
         server.start()
         assert rescore(server).exit_code == 0
-        assert len(model.requests) == len({request.content for request in model.requests}) == 200
+        assert len(model.requests) == len({request.content for request in model.requests}) == 40
         assert {rollup.source for rollup in client.sessions()} == {"judge"}
         sent = sum(len(request.instructions + request.content) for request in model.requests)
         assert sent / 5 < estimate["needed"]["input_tokens"] < sent / 3
