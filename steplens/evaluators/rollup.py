@@ -9,8 +9,10 @@ from steplens.schemas.session import Interaction, Session
 
 _HIGHEST_BAD = 0.49
 _SOUND = 0.75
-"""A step from this score up adds no risk, so a session loses nothing for being long."""
 _RISK_OF_SHORTFALL = 0.1
+_RISK_OF_CALL, _MOST_CALLS = 0.03, 30
+"""Each call is a chance of a fault that offline checks cannot see."""
+_RISK_OF_OPEN_QUESTION = 0.02
 _RISK_OF_WRITTEN_VALUE, _MOST_WRITTEN_VALUES = 0.02, 20
 """Offline checks cannot tell whether a change was the right one, and each value in it is a chance to be wrong."""
 _BROKEN_OFF = 0.7
@@ -82,6 +84,10 @@ def _quality(steps: Sequence[Interaction], scores: Sequence[Scores], outcomes: S
     if not values:
         return 1.0
     last = steps[-1]
+    calls = sum(step.type == "tool_use" and _only_offline(step, own) for step, own in zip(steps, scores, strict=True))
+    risk += _RISK_OF_CALL * min(calls, _MOST_CALLS)
+    if last.type == "generation" and "?" in last.output[-200:] and _only_offline(last, scores[-1]):
+        risk += _RISK_OF_OPEN_QUESTION
     breaks_off = effect_of(last.tool_name) == "read" and not is_handover(last.tool_name)
     ending = values[-1] * (_BROKEN_OFF if breaks_off else 1)
     return (sum(values) / len(values) + ending) / 2 / (1 + risk)
