@@ -75,7 +75,7 @@ class Reports:
 
 
 def with_figures(run: Run, outcomes: Sequence[CaseOutcome]) -> Run:
-    details = means(outcome.values for outcome in outcomes)
+    details = means(outcome.scores for outcome in outcomes)
     times = [outcome.execution_time for outcome in outcomes if not outcome.failed]
     missing = {name: reason for outcome in reversed(outcomes) for name, reason in outcome.missing.items()}
     figures = {

@@ -153,7 +153,7 @@ class CaseOutcome(NamedTuple):
 
     failed: bool
     execution_time: float
-    values: dict[str, float | None]
+    scores: dict[str, float | None]
     missing: dict[str, str]
     """Why the agent gave no answer, or else why each scorer that has no value has none."""
 

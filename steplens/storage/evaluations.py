@@ -28,7 +28,7 @@ _RESULT_COLUMNS = {
     "node": "UInt64",
     "failed": "Bool",
     "execution_time": "Float64",
-    "values": "Map(String, Nullable(Float64))",
+    "scores": "Map(String, Nullable(Float64))",
     "missing": "Map(String, String)",
     "document": "String",
 }

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_address, ip_network
+from urllib.parse import urlsplit
 
 import httpx
 
@@ -27,7 +28,8 @@ def check_url(text: str) -> None:
     """Refuse what can be told without resolving a name. The message never quotes the URL, which may hold a secret."""
     try:
         url = httpx.URL(text)
-        is_usable = url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 2**16
+        # Secrets are found with the other parser, so it has to read the URL too.
+        is_usable = url.scheme in ("http", "https") and url.host and urlsplit(text).port != 0
         host = url.raw_host
     except (httpx.InvalidURL, ValueError):
         is_usable = False

@@ -21,7 +21,7 @@ CREATE TABLE IF NOT EXISTS case_results (
     failed Bool,
     execution_time Float64,
     -- Per scorer: its value, null where it has none; and for those, the reason.
-    values Map(LowCardinality(String), Nullable(Float64)),
+    scores Map(LowCardinality(String), Nullable(Float64)),
     missing Map(LowCardinality(String), String),
     document String
 ) ENGINE = ReplacingMergeTree ORDER BY (project, run_id, number)
