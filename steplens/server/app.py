@@ -1,8 +1,5 @@
-"""The web application, and the background work that lives as long as it does."""
+"""The web application."""
 
-from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
@@ -16,20 +13,35 @@ from steplens.api import (
     health,
     intake,
     judge,
+    operations,
     otlp,
     reading,
     rules,
     transfer,
 )
 from steplens.api.errors import Problem, handle_errors
-from steplens.api.guards import BodyLimits, SameSite
-from steplens.pipeline.pool import ProcessPool
-from steplens.pipeline.scheduler import Scheduler
+from steplens.api.guards import BodyLimits, SameSite, is_loopback
+from steplens.schemas.errors import SteplensError
+from steplens.server.background import background_work
 from steplens.settings import Settings
 from steplens.storage.store import Store
 from steplens.ui import routes as ui
 
-_ROUTES = (otlp, intake, health, reading, rules, failures, transfer, judge, evaluations, comparisons, deepchecks, ui)
+_ROUTES = (
+    otlp,
+    intake,
+    health,
+    operations,
+    reading,
+    rules,
+    failures,
+    transfer,
+    judge,
+    evaluations,
+    comparisons,
+    deepchecks,
+    ui,
+)
 
 
 class _App(FastAPI):
@@ -40,10 +52,12 @@ class _App(FastAPI):
 
 
 def create_app(store: Store, settings: Settings) -> FastAPI:
+    if not is_loopback(settings.host):
+        raise SteplensError("listening beyond loopback needs API keys")
     app = _App(
         title="steplens",
         version=version("steplens"),
-        lifespan=_background_work,
+        lifespan=background_work,
         responses={
             "4XX": {"model": Problem, "description": "The request is refused, and `detail` says why."},
             503: {"model": Problem, "description": "Overload or a storage fault. Send it again after `Retry-After`."},
@@ -60,14 +74,3 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
     app.add_middleware(BodyLimits, settings=settings)
     app.add_middleware(SameSite, settings=settings)
     return app
-
-
-@asynccontextmanager
-async def _background_work(app: FastAPI) -> AsyncIterator[None]:
-    scheduler = Scheduler(app.state.store, ProcessPool(app.state.settings.scoring_processes))
-    scheduler.start()
-    try:
-        with ThreadPoolExecutor(2, "parser") as app.state.parsers:
-            yield
-    finally:
-        scheduler.stop()

@@ -11,7 +11,6 @@ from contextlib import ExitStack
 import uvicorn
 
 from steplens.api.grpc import start_grpc
-from steplens.api.guards import is_loopback
 from steplens.schemas.errors import SteplensError
 from steplens.server.app import create_app
 from steplens.settings import Settings
@@ -30,8 +29,6 @@ class _Server(uvicorn.Server):
 
 
 def serve(settings: Settings, on_ready: Callable[[], None]) -> None:
-    if not is_loopback(settings.host):
-        raise SteplensError("listening beyond loopback needs API keys")
     with ExitStack() as running:
         store = Store(settings)
         running.callback(store.close)

@@ -1,0 +1,5 @@
+"""Metrics and alerts."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

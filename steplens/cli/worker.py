@@ -1,0 +1,5 @@
+"""Score on another machine."""
+
+import typer
+
+commands = typer.Typer()
