@@ -2,15 +2,18 @@
 
 import os
 from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 DEFAULT_PORT = 4318
+_Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]*$", max_length=100)]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="STEPLENS_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="STEPLENS_", env_ignore_empty=True, hide_input_in_errors=True)
 
     data: Path = Path("steplens-data")
     host: str = "127.0.0.1"
@@ -19,9 +22,32 @@ class Settings(BaseSettings):
     """Host names, separated by commas, that the server answers to besides loopback."""
 
     clickhouse_url: SecretStr | None = None
+    clickhouse_database: _Name = "steplens"
+    """Names the installation, on a ClickHouse server and in Redis."""
+    clickhouse_cluster: _Name | None = None
     clickhouse_memory_mb: int = Field(768, ge=256)
     max_body_mb: int = Field(64, ge=1)
     scoring_processes: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 16), ge=1)
+    redis_url: SecretStr | None = None
+    """With it, `steplens worker` does the scoring."""
+    lease_seconds: float = Field(15, ge=1)
+    """How long a server or worker may be silent before another takes over its work."""
+    log_format: Literal["auto", "text", "json"] = "auto"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @model_validator(mode="after")
+    def _check_services(self) -> Self:
+        if self.clickhouse_url:
+            url = urlsplit(self.clickhouse_url.get_secret_value())
+            if url.scheme not in ("http", "https") or not url.hostname:
+                raise ValueError("STEPLENS_CLICKHOUSE_URL must look like http://user:password@host:8123")
+            if url.path.strip("/"):
+                raise ValueError("name the database in STEPLENS_CLICKHOUSE_DATABASE, not in STEPLENS_CLICKHOUSE_URL")
+        if self.redis_url and urlsplit(self.redis_url.get_secret_value()).scheme not in ("redis", "rediss", "unix"):
+            raise ValueError("STEPLENS_REDIS_URL must look like redis://:password@host:6379/0")
+        if self.clickhouse_cluster and not (self.clickhouse_url and self.redis_url):
+            raise ValueError("STEPLENS_CLICKHOUSE_CLUSTER needs STEPLENS_CLICKHOUSE_URL and STEPLENS_REDIS_URL")
+        return self
 
     @property
     def max_body_bytes(self) -> int:

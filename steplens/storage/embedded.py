@@ -1,5 +1,6 @@
 """The data directory of embedded ClickHouse."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from steplens.schemas.errors import SteplensError
+from steplens.storage.formats import current_format, refuse_newer
 
 # The memory limit is to count the engine alone, not the rest of this process or of its container.
 _CONFIG = """<clickhouse>
@@ -30,8 +32,11 @@ class DataDirectory:
         self._path = path.resolve()
         self._lock = FileLock(self._path / "steplens.lock", thread_local=False)
         try:
+            self._checked_format()  # before the lock file is written
             self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock.acquire(blocking=False)
+            if self._checked_format() != current_format():
+                self._mark_format()
         except Timeout:
             raise SteplensError(
                 f"another steplens is already serving {self._path}. Stop it, or choose another directory with --data."
@@ -55,3 +60,20 @@ class DataDirectory:
 
     def release(self) -> None:
         self._lock.release()
+
+    def _checked_format(self) -> int:
+        """An older engine could damage newer data just by opening it, so the format is also kept outside the engine."""
+        marker = self._path / "format"
+        try:
+            found = int(marker.read_bytes()) if marker.exists() else 0
+        except ValueError:
+            raise SteplensError(f"{marker} does not hold a format that this steplens knows") from None
+        refuse_newer(found)
+        return found
+
+    def _mark_format(self) -> None:
+        draft = self._path / "format.new"
+        with draft.open("w", encoding="utf-8") as file:
+            print(current_format(), file=file, flush=True)
+            os.fsync(file.fileno())
+        draft.replace(self._path / "format")

@@ -1,10 +1,14 @@
-"""Applies the numbered files in `migrations/`. Each statement can be run again, so a crash midway is harmless."""
+"""Applies the numbered files in `migrations/`.
+
+Each statement can be run again, so a crash midway is harmless, and so are several processes that migrate at once.
+"""
 
 import re
-from importlib.resources import files
+from collections.abc import Iterator
 
-from steplens.schemas.errors import SteplensError
+from steplens.storage.cluster import Cluster
 from steplens.storage.database import Database
+from steplens.storage.formats import known_migrations, refuse_newer
 
 _LEDGER = """
     CREATE TABLE IF NOT EXISTS migrations (number UInt32, applied_at DateTime DEFAULT now())
@@ -23,34 +27,29 @@ _TABLE_SETTINGS = {
     "default_compression_codec": "'ZSTD(1)'",
     "index_granularity_bytes": 2**20,
 }
-
-
-def known_migrations() -> dict[int, str]:
-    found = [file for file in (files("steplens.storage") / "migrations").iterdir() if file.name.endswith(".sql")]
-    numbered = {int(file.name.partition("_")[0]): file.read_text(encoding="utf-8") for file in found}
-    if len(numbered) != len(found):
-        raise SteplensError("two migrations have the same number")
-    return dict(sorted(numbered.items()))
+# The HTTP client sends an insert again when its connection drops. Tables remember their last inserts to notice that.
+_SERVER_TABLE_SETTINGS = {"non_replicated_deduplication_window": 1000}
 
 
 def migrate(database: Database) -> None:
-    known = known_migrations()
-    database.command(_rendered(_LEDGER))
+    _run(database, _LEDGER)
     applied = {number for (number,) in database.query("SELECT number FROM migrations")}
-    if unknown := applied - known.keys():
-        raise SteplensError(
-            f"this data was written by a newer steplens (format {max(unknown)}; this one reads up to {max(known)}). "
-            "Upgrade steplens to open it."
-        )
-    for number, script in known.items():
+    refuse_newer(max(applied, default=0))
+    for number, script in known_migrations().items():
         if number not in applied:
-            for statement in filter(str.strip, re.sub(r"--.*", "", script).split(";")):
-                database.command(_rendered(statement))
-            database.command(f"INSERT INTO migrations (number) VALUES ({number})")
+            _run(database, script)
+            database.insert("migrations", {"number": "UInt32"}, [(number,)])
 
 
-def _rendered(statement: str) -> str:
-    if not statement.lstrip().startswith("CREATE TABLE"):
-        return statement
-    settings = ", ".join(f"{name} = {value}" for name, value in _TABLE_SETTINGS.items())
-    return f"{statement}, {settings}" if "SETTINGS" in statement else f"{statement} SETTINGS {settings}"
+def rendered(script: str, cluster: Cluster | None, *, is_embedded: bool) -> Iterator[str]:
+    settings = _TABLE_SETTINGS if is_embedded else _TABLE_SETTINGS | _SERVER_TABLE_SETTINGS
+    listed = ", ".join(f"{name} = {value}" for name, value in settings.items())
+    for statement in filter(None, map(str.strip, re.sub(r"--.*", "", script).split(";"))):
+        if statement.startswith("CREATE TABLE"):
+            statement += f", {listed}" if "SETTINGS" in statement else f" SETTINGS {listed}"
+        yield from cluster.rendered(statement) if cluster else [statement]
+
+
+def _run(database: Database, script: str) -> None:
+    for statement in rendered(script, database.cluster, is_embedded=database.directory is not None):
+        database.command(statement)
