@@ -50,6 +50,18 @@ class VersionSessions:
         rows = self._query(f"SELECT DISTINCT JSONExtractRaw(document, 'evaluators') FROM {self._sessions}")
         return {row[0] for row in rows}
 
+    def judges(self) -> set[tuple[str, int]]:
+        """Of the current judge calls about these sessions: the model and prompt version, and the rubrics' digest."""
+        rows = self._query(
+            f"""SELECT DISTINCT argMax(
+                    (concat(JSONExtractString(document, 'model'), ' ', JSONExtractRaw(document, 'prompt_version')),
+                     sipHash64(JSONExtractRaw(document, 'instructions'))), stored_at)
+                FROM judge_calls WHERE NOT failed
+                    AND (project, session_id, version) IN (SELECT project, session_id, version FROM {self._sessions})
+                GROUP BY project, session_id, interaction_id"""
+        )
+        return {tuple(row[0]) for row in rows}
+
     def with_missing_scores(self) -> int:
         """The sessions in which a score was due and is not there."""
         [(count,)] = self._query(

@@ -1,14 +1,15 @@
 """Pairs the calls that an agent made with those expected, and scores the calls of a tool with no scorer of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from itertools import islice
 
 from steplens.evaluators.cases.judging import ask
-from steplens.evaluators.cases.outcomes import Context, Outcome
+from steplens.evaluators.cases.outcomes import Context, Outcome, Unscorable
 from steplens.evaluators.cases.values import differences
 from steplens.schemas.evaluations import ToolCall
 from steplens.schemas.jsontext import parsed
 
+MAX_PAIRS = 250_000
 _MOST_DIFFERENCES = 5
 _INSTRUCTIONS = """You check one tool call of an AI agent against the call that an expert made for the same Inputs.
 If both returns are given, compare the returns: does the Actual Call's hold the same information as the Expected \
@@ -18,16 +19,18 @@ Give your reason first, in one or two sentences, and then the score: 1 if they a
 only if a part of what is needed is there."""
 
 
-def assign(worth: Sequence[Sequence[float]]) -> dict[int, int]:
+def assign(rows: int, columns: int, worth: Callable[[int, int], float]) -> dict[int, int]:
     """The column for each row that gives the highest total, using no column twice."""
-    if not worth or not worth[0]:
+    if rows * columns > MAX_PAIRS:
+        raise Unscorable(f"Expected calls times calls made of one tool can be at most {MAX_PAIRS:,}.")
+    if not rows or not columns:
         return {}
-    if len(worth) == 1:
-        return {0: max(range(len(worth[0])), key=worth[0].__getitem__)}
+    if rows == 1:
+        return {0: max(range(columns), key=lambda column: worth(0, column))}
     from scipy.optimize import linear_sum_assignment
 
-    rows, columns = linear_sum_assignment(worth, maximize=True)
-    return dict(zip(rows.tolist(), columns.tolist(), strict=True))
+    table = [[worth(row, column) for column in range(columns)] for row in range(rows)]
+    return {int(row): int(column) for row, column in zip(*linear_sum_assignment(table, maximize=True), strict=True)}
 
 
 def argument_differences(expected: ToolCall, actual: ToolCall) -> list[str]:

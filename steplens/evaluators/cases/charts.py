@@ -100,8 +100,12 @@ def _with_data(spec: dict[str, Any], call: ToolCall, context: Context) -> dict[s
 
 
 def _drawn(spec: dict[str, Any]) -> str:
-    if _names_a_url(spec):
+    keys = set(_keys(spec))
+    if "url" in keys:
         raise Unscorable("A chart loads data or images from a URL, which is never fetched. Put its data inline.")
+    # Two charts without data would be equally blank.
+    if keys.isdisjoint({"values", "datasets", "sequence"}):
+        raise Unscorable("A chart has no inline data, and its call has no SQL to take any from.")
     if find_spec("vl_convert") is None:
         raise Unscorable("Drawing charts needs an extra: pip install 'steplens[charts]'.")
     text = to_json(spec, inf_nan_mode="null", serialize_unknown=True).decode()
@@ -109,12 +113,14 @@ def _drawn(spec: dict[str, Any]) -> str:
     return f"data:image/png;base64,{b64encode(png).decode()}"
 
 
-def _names_a_url(value: Any) -> bool:
-    """Inline rows may have a field named `url`. Anywhere else it is something to load."""
+def _keys(value: Any) -> Iterator[str]:
+    """The properties that a spec uses. The fields of its inline rows, where `url` loads nothing, are left out."""
     if isinstance(value, dict):
-        inner = (each for name, each in value.items() if name not in ("values", "datasets", "usermeta"))
-        return "url" in value or any(map(_names_a_url, inner))
-    return isinstance(value, list) and any(map(_names_a_url, value))
+        yield from value
+        value = [inner for name, inner in value.items() if name not in ("values", "datasets", "usermeta")]
+    if isinstance(value, list):
+        for inner in value:
+            yield from _keys(inner)
 
 
 def _png(spec: str) -> bytes:

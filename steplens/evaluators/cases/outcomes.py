@@ -6,7 +6,7 @@ from typing import Any
 
 from steplens.evaluators.judge.client import Judge
 from steplens.schemas.errors import SteplensError
-from steplens.schemas.evaluations import Grading
+from steplens.schemas.evaluations import EvaluationSet
 from steplens.schemas.jsontext import as_text
 from steplens.schemas.media import without_inline_files
 
@@ -20,9 +20,8 @@ class Unscorable(SteplensError):
 @dataclass(slots=True)
 class Context:
     inputs: Any
-    grading: Grading
+    evaluation_set: EvaluationSet
     judge: Judge | None
-    project: str
 
 
 @dataclass(slots=True)

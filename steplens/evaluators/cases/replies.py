@@ -20,7 +20,7 @@ Rubric:
 
 
 def llm_judge(expected: Any, actual: Any, context: Context) -> Outcome:
-    rubric = context.grading.rubric
+    rubric = context.evaluation_set.rubric
     sections = {"Expert Response": expected} if expected is not None else {}
     return ask(context, _INSTRUCTIONS + rubric, {**sections, "Actual Response": actual}, binding_scale(rubric))
 

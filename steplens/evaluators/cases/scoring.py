@@ -18,8 +18,8 @@ from steplens.schemas.evaluations import (
     Answer,
     CaseContent,
     CaseScore,
+    EvaluationSet,
     Expected,
-    Grading,
     ToolCall,
     ToolScorer,
 )
@@ -41,10 +41,10 @@ MAX_SPARE_CALLS = 20
 
 
 def score_case(
-    case: CaseContent, answer: Answer, grading: Grading, judge: Judge | None, project: str = ""
+    case: CaseContent, answer: Answer, evaluation_set: EvaluationSet, judge: Judge | None
 ) -> list[CaseScore]:
     """Safe to call from several threads. It never raises: a score that cannot be given says why."""
-    context, expected = Context(case.inputs, grading, judge, project), case.expected
+    context, expected = Context(case.inputs, evaluation_set, judge), case.expected
     tasks = [*_reply_tasks(expected, answer, context), *_call_tasks(expected, answer, context)]
     return [_scored(*task, answer) for task in tasks]
 
@@ -72,7 +72,7 @@ def _scored(scorer: str, tool_name: str | None, work: Callable[[], Outcome] | st
 
 def _reply_tasks(expected: Expected, answer: Answer, context: Context) -> Iterator[Task]:
     # A rubric of the user's own can grade a case that expects nothing in particular.
-    by_rubric_alone = expected.tool_calls is None and context.grading.rubric != DEFAULT_RUBRIC
+    by_rubric_alone = expected.tool_calls is None and context.evaluation_set.rubric != DEFAULT_RUBRIC
     if expected.output is None and not by_rubric_alone:
         return
     if context.judge:
@@ -88,11 +88,11 @@ def _reply_tasks(expected: Expected, answer: Answer, context: Context) -> Iterat
 def _call_tasks(expected: Expected, answer: Answer, context: Context) -> Iterator[Task]:
     if expected.tool_calls is None:
         return
-    scorers = BUILT_IN | context.grading.tool_scorers
+    scorers = BUILT_IN | context.evaluation_set.tool_scorers
     for name in dict.fromkeys(call.tool_name for call in expected.tool_calls):
         wanted, made = ([c for c in calls if c.tool_name == name] for calls in (expected.tool_calls, answer.tool_calls))
         yield from _tool_tasks(scorers.get(name, "llm_judge_tool"), wanted, made, context)
-    if mode := context.grading.trajectory or (None if expected.tool_calls else "strict"):
+    if mode := context.evaluation_set.trajectory or (None if expected.tool_calls else "strict"):
         # There are many ways to write one query or chart, and their own scorers tell which are right.
         calls = [
             ToolCall(tool_name=call.tool_name) if scorers.get(call.tool_name) in ("sql_tool", "chart_tool") else call
@@ -144,7 +144,7 @@ def _paired_tasks(
 
     @cache
     def pairs() -> dict[int, int]:
-        return assign([[worth(row, column) for column in range(len(made))] for row in range(len(wanted))])
+        return assign(len(wanted), len(made), worth)
 
     def score(row: int) -> Outcome:
         if row not in pairs():

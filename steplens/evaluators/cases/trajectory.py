@@ -46,10 +46,17 @@ def _closest_pairs(expected: Sequence[ToolCall], actual: Sequence[ToolCall]) -> 
     pairs: dict[int, int] = {}
     for name in {call.tool_name for call in expected}:
         wanted, made = ([i for i, call in enumerate(calls) if call.tool_name == name] for calls in (expected, actual))
-        counts = [[len(argument_differences(expected[row], actual[column])) for column in made] for row in wanted]
-        worth = [[1 / count if count else len(wanted) + 1 for count in row] for row in counts]
-        pairs |= {wanted[row]: made[column] for row, column in assign(worth).items()}
+        found = _closest_of_one_tool([expected[index] for index in wanted], [actual[index] for index in made])
+        pairs |= {wanted[row]: made[column] for row, column in found.items()}
     return pairs
+
+
+def _closest_of_one_tool(expected: Sequence[ToolCall], actual: Sequence[ToolCall]) -> dict[int, int]:
+    def worth(row: int, column: int) -> float:
+        count = len(argument_differences(expected[row], actual[column]))
+        return 1 / count if count else len(expected) + 1
+
+    return assign(len(expected), len(actual), worth)
 
 
 def _differing(index: int, call: ToolCall, found: Sequence[str]) -> str:

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from steplens.evaluators.cases.rubric import Scale, scale_of
 from steplens.experiments.gate.decision import OVERALL, choose, decide, differences
 from steplens.experiments.gate.samples import Measure, Sample, worse_cases
+from steplens.ingest.files.content import encoding_of, open_content
 from steplens.schemas.comparison import CaseSide, Comparison, GateOptions, Side, WorseCase
 from steplens.schemas.errors import InvalidInput, describe_problems
 from steplens.schemas.evaluations import CaseResult, RunReport
@@ -36,7 +37,10 @@ class _Run:
 def read_report(path: Path) -> RunReport:
     """A run's JSON report, as the API and `steplens eval` write it."""
     try:
-        return RunReport.model_validate(loads(path.read_bytes()))
+        with path.open("rb") as file:
+            content = open_content(file)
+            text = content.stream.read().decode(encoding_of(content.head), "replace")
+        return RunReport.model_validate(loads(text))
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
     except ValidationError as error:

@@ -94,8 +94,13 @@ def _paired_share(before: _Version, after: _Version) -> float:
 
 
 def _changes(before: _Version, after: _Version, query: VersionsQuery) -> Iterator[str]:
-    if query.source == "offline" and before.stored.evaluators() != after.stored.evaluators():
-        yield "The versions were scored by different releases of the evaluators. Run `steplens rescore` first."
+    if query.source == "offline" and len(before.stored.evaluators() | after.stored.evaluators()) > 1:
+        yield "The offline evaluators changed between these sessions. Run `steplens rescore` first."
+    if query.source == "judge":
+        old, new = before.stored.judges(), after.stored.judges()
+        # A version with no tool calls was asked fewer kinds of question, which is no change.
+        if len({judge for judge, _ in old | new}) > 1 or not (old <= new or new <= old):
+            yield "The judge or its rubrics changed between these sessions. Run `steplens rescore` first."
 
 
 def _unscored(store: Store, before: _Version, after: _Version, query: VersionsQuery) -> Iterator[str]:
@@ -124,7 +129,7 @@ def _notes(before: _Version, after: _Version, pairing: Pairing) -> Iterator[str]
         return
     for version, other in ((before, after), (after, before)):
         if alone := len(version.cases) - sum(map(set(other.cases).__contains__, version.cases)):
-            yield f"{alone:,} sessions of {version.name} have no counterpart and are left out."
+            yield f"Sessions of {version.name} that have no counterpart are left out: {alone:,}."
 
 
 def _side_by_side(

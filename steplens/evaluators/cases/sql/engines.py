@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from steplens.evaluators.cases.outcomes import shortened
@@ -15,18 +15,22 @@ from steplens.evaluators.cases.sql.sources import DataSource, QueryFailed, SqlSe
 from steplens.evaluators.cases.sql.tables import comparable
 from steplens.schemas.errors import Unavailable
 
+if TYPE_CHECKING:
+    from clickhouse_connect.driver import Client
+
 CONNECT_SECONDS = 5
 MAX_RESULT_BYTES = 64 * 2**20
 
-_SQLITE_QUERY_ERRORS = {"ERROR", "AUTH", "READONLY", "TOOBIG", "MISMATCH", "RANGE", "MISUSE"}
+_SQLITE_QUERY_ERRORS = {"ERROR", "SCHEMA", "AUTH", "READONLY", "TOOBIG", "MISMATCH", "RANGE", "MISUSE"}
 # Classes of SQLSTATE: the connection, a conflict, resources, a lock, a shutdown, the system, and internal errors.
 _POSTGRES_SOURCE_ERRORS = ("08", "40", "531", "533", "55P", "57P", "58", "XX")
 # Too many queries, socket and network errors, no space, no replica, and a failed login.
 _CLICKHOUSE_SOURCE_ERRORS = {202, 209, 210, 243, 279, 516}
-_CLICKHOUSE_TIMEOUT = 159
+_CLICKHOUSE_TIMEOUT, _CLICKHOUSE_TOO_MANY_ROWS = 159, 396
 _CLICKHOUSE_TABLE_FUNCTIONS = {"numbers", "numbers_mt", "zeros", "generate_series", "generateseries", "values", "view"}
+_CLICKHOUSE_CLOSED = ("steplens", "system", "information_schema")
 _CLICKHOUSE_REFUSED = re.compile(
-    r"^ *(?:(?:Table)?Identifier ((?:steplens|system|information_schema)\.\S*)"
+    rf"^ *(?:(?:Table)?Identifier ((?:{'|'.join(_CLICKHOUSE_CLOSED)})\.\S*)"
     r"|Function (file|hasColumnInTable|catboostEvaluate|showCertificate|getClientHTTPHeader|(?-i:ai[A-Z]\w*))\b"
     r"|Columns(Apply)Transformer)",  # the tree does not show the function that APPLY calls
     re.I | re.M,
@@ -48,7 +52,7 @@ def _sqlite(source: DataSource, sql: str, settings: SqlSettings) -> Table:
                 cursor = connection.execute(sql)
                 return _table([column[0] for column in cursor.description or ()], cursor, settings)
     except sqlite3.Error as error:
-        name = getattr(error, "sqlite_errorname", "SQLITE_ERROR").split("_")[1]
+        name = getattr(error, "sqlite_errorname", "SQLITE_ERROR").removeprefix("SQLITE_").partition("_")[0]
         if name == "INTERRUPT":
             raise _timed_out(settings) from None
         raise (QueryFailed if name in _SQLITE_QUERY_ERRORS else Unavailable)(_message(error, source)) from None
@@ -59,15 +63,14 @@ def _duckdb(source: DataSource, sql: str, settings: SqlSettings) -> Table:
 
     config: dict[str, Any] = {
         "temp_directory": "",
-        "enable_external_access": False,
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "memory_limit": f"{settings.sql_memory_mb // 2}MiB",
         "threads": 2,
-        "lock_configuration": True,
     }
     try:
         connection = duckdb.connect(_file(source), read_only=True, config=config)
+        connection.execute("SET enable_external_access = false; SET lock_configuration = true")
     except duckdb.Error as error:
         raise Unavailable(_message(error, source)) from None
     try:
@@ -120,22 +123,8 @@ def _postgres(source: DataSource, sql: str, settings: SqlSettings) -> Table:
 
 
 def _clickhouse(source: DataSource, sql: str, settings: SqlSettings) -> Table:
-    import clickhouse_connect
     from clickhouse_connect.driver.exceptions import ClickHouseError, StreamFailureError
 
-    scheme = "https" if source.scheme == "clickhouses" else "http"
-    try:
-        client = clickhouse_connect.get_client(
-            dsn=f"{scheme}://{source.location}",
-            interface=scheme,
-            connect_timeout=CONNECT_SECONDS,
-            autogenerate_session_id=False,
-            show_clickhouse_errors="scrub",
-            query_retries=0,
-        )
-        database = client.command("SELECT currentDatabase()")
-    except (ClickHouseError, OSError) as error:
-        raise Unavailable(_message(error, source)) from None
     limits = {
         "max_execution_time": settings.sql_timeout_seconds,
         "max_memory_usage": settings.sql_memory_mb * 2**20,
@@ -144,25 +133,49 @@ def _clickhouse(source: DataSource, sql: str, settings: SqlSettings) -> Table:
         "timeout_overflow_mode": "throw",
         "readonly": 1,
     }
-    known = client.server_settings
+    client = _clickhouse_client(source)
     # A user whose profile is read-only may not change settings, and has the profile's limits.
-    options = {name: value for name, value in limits.items() if not known[name].readonly}
+    options = {name: value for name, value in limits.items() if not client.server_settings[name].readonly}
     try:
-        with closing(client):
-            if str(database).lower() in ("steplens", "system") or (
-                "readonly" not in options and known["readonly"].value == "0"
-            ):
-                raise Unavailable("it must be a database other than `steplens` and `system`, and allow `readonly`")
-            _check_clickhouse_tree(client.raw_query(f"EXPLAIN AST {sql}", settings=options).decode(errors="replace"))
-            result = client.query(sql, settings=options)
-            return _table(result.column_names, result.result_rows, settings)
+        _check_clickhouse_tree(client.raw_query(f"EXPLAIN AST {sql}", settings=options).decode(errors="replace"))
+        result = client.query(sql, settings=options)
+        return _table(result.column_names, result.result_rows, settings)
     except (ClickHouseError, StreamFailureError) as error:
         code = getattr(error, "code", None)
-        if code == _CLICKHOUSE_TIMEOUT:
-            raise _timed_out(settings) from None
-        raise (QueryFailed if code and code not in _CLICKHOUSE_SOURCE_ERRORS else Unavailable)(
-            _message(error, source)
-        ) from None
+        if limit := {_CLICKHOUSE_TIMEOUT: _timed_out, _CLICKHOUSE_TOO_MANY_ROWS: _too_many_rows}.get(code or 0):
+            raise limit(settings) from None
+        failure = QueryFailed if code and code not in _CLICKHOUSE_SOURCE_ERRORS else Unavailable
+        raise failure(_message(error, source).rpartition("DB::Exception: ")[2]) from None
+
+
+_clickhouse_clients: dict[str, "Client"] = {}
+
+
+def _clickhouse_client(source: DataSource) -> "Client":
+    """Kept, since a new one first reads all of the server's settings. It has no session for a query to change."""
+    import clickhouse_connect
+    from clickhouse_connect.driver.exceptions import ClickHouseError
+
+    scheme = "https" if source.scheme == "clickhouses" else "http"
+    dsn = f"{scheme}://{source.location}"
+    if dsn not in _clickhouse_clients:
+        try:
+            client = clickhouse_connect.get_client(
+                dsn=dsn,
+                interface=scheme,
+                connect_timeout=CONNECT_SECONDS,
+                autogenerate_session_id=False,
+                show_clickhouse_errors="scrub",
+            )
+            database = client.command("SELECT currentDatabase()")
+        except (ClickHouseError, OSError) as error:
+            raise Unavailable(_message(error, source)) from None
+        if str(database).lower() in _CLICKHOUSE_CLOSED:
+            raise Unavailable(f"the database `{database}` cannot be a data source")
+        if (readonly := client.server_settings["readonly"]).readonly and readonly.value == "0":
+            raise Unavailable("its user may write, and may not set `readonly`")
+        _clickhouse_clients[dsn] = client
+    return _clickhouse_clients[dsn]
 
 
 def _check_clickhouse_tree(tree: str) -> None:
@@ -186,14 +199,11 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[Any]], settings: SqlS
     table, size = Table(list(columns), []), 0
     for row in islice(rows, settings.sql_max_rows + 1):
         table.rows.append(cells := tuple(map(comparable, row)))
-        size += sum(
-            len(cell) if isinstance(cell, str) else 8 if isinstance(cell, int | float) else len(repr(cell))
-            for cell in cells
-        )
+        size += sum(len(cell) if isinstance(cell, str) else len(repr(cell)) for cell in cells)
         if size > MAX_RESULT_BYTES:
             raise QueryFailed(f"its result is larger than {MAX_RESULT_BYTES // 2**20} MB")
     if len(table.rows) > settings.sql_max_rows:
-        raise QueryFailed(f"it returns more than {settings.sql_max_rows:,} rows")
+        raise _too_many_rows(settings)
     return table
 
 
@@ -205,6 +215,10 @@ def _deadline(settings: SqlSettings, interrupt: Callable[[], Any]) -> Iterator[N
         yield
     finally:
         timer.cancel()
+
+
+def _too_many_rows(settings: SqlSettings) -> QueryFailed:
+    return QueryFailed(f"it returns more than {settings.sql_max_rows:,} rows")
 
 
 def _timed_out(settings: SqlSettings) -> QueryFailed:

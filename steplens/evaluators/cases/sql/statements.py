@@ -45,6 +45,8 @@ def checked(sql: str, dialect: Dialect) -> str:
     tree = _parsed(query, dialect) if opening in _OPENINGS else None
     if opening not in _OPENINGS or (tree and tree.find(*_WRITES)):
         raise QueryFailed("only a query that reads is allowed")
+    if dialect == "clickhouse" and re.search(r"\bOUTFILE\b", query, re.I):
+        raise QueryFailed("OUTFILE is not allowed")
     if dialect == "postgres":
         # In the text as a whole, so that nothing depends on where the parser takes a string or a comment to end.
         for name in re.findall(r'u&"|\w+', query.lower()):
