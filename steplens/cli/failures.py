@@ -1,5 +1,55 @@
 """What to fix first."""
 
+from typing import Annotated
+
 import typer
 
+from steplens.cli.sessions import Source
+from steplens.cli.shared import AsJson, Project, Url, Version, connect, console, plain, print_json, print_table
+
 commands = typer.Typer()
+
+
+@commands.command()
+def failures(
+    project: Project = None,
+    version: Version = None,
+    environment: str | None = None,
+    since: Annotated[str | None, typer.Option(help="A date or time, in UTC unless it has a zone.")] = None,
+    until: str | None = None,
+    tool: str | None = None,
+    fault: Annotated[str | None, typer.Option(help="A fault code, such as unknown_tool.")] = None,
+    source: Source = None,
+    limit: Annotated[int, typer.Option(min=1)] = 20,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Group bad steps by cause. The cause that hurt the most sessions comes first."""
+    from steplens.schemas.failures import FailureGroup
+    from steplens.schemas.results import Page
+
+    groups = list(
+        connect(url, project).pages(
+            Page[FailureGroup], "/v1/failures", limit=limit, version=version, environment=environment, since=since,
+            until=until, tool=tool, fault=fault, source=source,
+        )
+    )  # fmt: skip
+    if as_json:
+        print_json(groups)
+    elif not groups:
+        console.print("No bad steps match.")
+    else:
+        print_table(
+            ["fault", "tool", "argument", "sessions", "ended bad", "first in", "last seen", "example"],
+            (
+                [
+                    *(plain(name, 60) for name in (group.fault, group.tool, group.argument)),
+                    f"{group.sessions:,}",
+                    f"{group.bad_sessions:,}",
+                    group.first_version,
+                    f"{group.last_seen:%Y-%m-%d}",
+                    "".join(f"{each.session_id}, step {each.position + 1}" for each in group.examples[:1]),
+                ]
+                for group in groups
+            ),
+        )
