@@ -96,7 +96,7 @@ class Runner:
         if identity_of(self._judge) != run.judge:
             raise Conflict("the judge has changed")
         if lease.crashes > _MOST_CRASHES:
-            raise Conflict(f"the server went down {lease.crashes} times without finishing a case")
+            raise Conflict(f"the server or its store failed {lease.crashes} times without finishing a case")
         return agent
 
     def _carry_out(self, lease: Lease, plan: Plan, agent: AgentSpec, interrupt: threading.Event) -> None:

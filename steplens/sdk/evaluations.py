@@ -24,6 +24,7 @@ from steplens.schemas.evaluations import CaseContent, RunList, RunReport
 from steplens.schemas.filters import MAX_PAGE
 from steplens.schemas.records import DEFAULT_PROJECT
 from steplens.sdk.client import Client
+from steplens.sdk.tracing import flush
 
 Cases = Iterable[CaseContent | Mapping[str, Any]]
 OnProgress = Callable[[int], object]
@@ -116,8 +117,9 @@ class _Remote:
 
     def deliver(self, attempts: list[Attempt]) -> None:
         # The agent's own spans go first, so that its sessions are whole when the run ends.
-        if flush := getattr(trace.get_tracer_provider(), "force_flush", None):
-            flush()
+        flush()
+        if flush_provider := getattr(trace.get_tracer_provider(), "force_flush", None):
+            flush_provider()
         self._send_in_parts(attempts)
         self._done += len(attempts)
         self._on_progress(self._done)
