@@ -27,12 +27,25 @@ class Assessment:
 def assess(session: Session, feedback: Iterable[Feedback], rules: ScoringRules) -> list[Assessment]:
     """One assessment for each source that has scores, then their best if there are several. The last is the default."""
     own = [f for f in feedback if f.session_id == session.session_id and f.version in (None, session.version)]
+    unmarked = _without_marks(session)
+    offline = _by_rule("offline", "offline", unmarked, score_interactions(unmarked), rules)
     _annotate(session, [item for item in own if item.source == "user"])
-    offline = _by_rule("offline", "offline", session, score_interactions(session), rules)
     judge = _judge(session, [item for item in own if item.source == "judge"], rules)
     user = _user(session, rules)
     found = [assessment for assessment in (offline, judge, user) if assessment]
     return found if len(found) == 1 else [*found, _best(session, offline, judge, user, rules)]
+
+
+def _without_marks(session: Session) -> Session:
+    """An estimate that could see people's verdicts could not be measured against them."""
+    if not _is_marked(session):
+        return session
+    interactions = [replace(each, annotation=None, logged_scores=None) for each in session.interactions]
+    return replace(session, annotation=None, interactions=interactions)
+
+
+def _is_marked(session: Session) -> bool:
+    return bool(session.annotation) or any(each.annotation or each.logged_scores for each in session.interactions)
 
 
 def _by_rule(view: View, source: Source, session: Session, scores: Sequence[Scores], rules: ScoringRules) -> Assessment:
@@ -73,7 +86,7 @@ def _annotate(session: Session, feedback: Sequence[Feedback]) -> None:
 
 
 def _user(session: Session, rules: ScoringRules) -> Assessment | None:
-    if not session.annotation and not any(i.annotation or i.logged_scores for i in session.interactions):
+    if not _is_marked(session):
         return None
     return _by_rule("user", "user", session, [i.logged_scores or {} for i in session.interactions], rules)
 

@@ -3,7 +3,7 @@ import pytest
 from steplens.evaluators import sources
 from steplens.evaluators.report import evaluate
 from steplens.schemas.feedback import AnnotationRequest, Feedback
-from steplens.schemas.scores import Score, ScoringRules
+from steplens.schemas.scores import Annotation, Score, ScoringRules
 from steplens.schemas.session import Interaction, Session
 
 NAME = "tool_calling"
@@ -103,3 +103,11 @@ def test_an_unrelated_value_does_not_set_the_judge_aside():
     whole = judged_whole(session, "bad", 0, "i0")
     assert summary(views(session, whole, annotated("i0", scores={"tone": 1}))["best"]) == ("bad", "judge", "i0")
     assert summary(views(session, whole, annotated("i0", verdict="good"))["best"]) == ("good", "user", None)
+
+
+def test_a_logged_annotation_leaves_the_offline_score_alone():
+    session = session_scoring(0.9, 0.8)
+    session.interactions[0].annotation = Annotation("bad")
+    found = views(session)
+    assert summary(found["best"]) == ("bad", "user", "i0")
+    assert found["offline"].rollup.score == views(session_scoring(0.9, 0.8))["offline"].rollup.score
