@@ -45,8 +45,13 @@ def binding_scale(rubric: str) -> Scale | None:
 
 
 def scale_of(rubric: str, values: Collection[float]) -> Scale:
-    """The range that covers both what the rubric states and the scores that were given."""
-    bounds = [bound for scale in stated_scales(rubric) for bound in scale]
-    if not bounds:
-        bounds = [1] if values and min(values) >= 1 and max(values) > 1 else [0, 1]
-    return min([*bounds, *values]), max([*bounds, *values])
+    """The narrowest range that fits the scores. Too wide a range would make every drop look small."""
+    least, most = min(values, default=0), max(values, default=0)
+    # A range whose lowest tenth holds every score is about something else, such as a temperature.
+    fitting = [
+        (low, high)
+        for low, high in stated_scales(rubric) | {(0, 1)}
+        if low <= least and most <= high and (high <= 1 or most > low + (high - low) / 10)
+    ]
+    shown = (1 if least >= 1 else min(least, 0), max(most, 1))
+    return min(fitting, key=lambda scale: (scale[1] - scale[0], scale), default=shown)

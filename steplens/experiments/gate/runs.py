@@ -1,7 +1,7 @@
 """Compares two runs of an evaluation set, case by case."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from math import nan
+from math import isfinite, nan
 from pathlib import Path
 from statistics import fmean
 
@@ -19,12 +19,16 @@ from steplens.schemas.jsontext import loads
 Values = dict[str, float | None]
 
 
+def _finite(values: Values) -> Values:
+    return {name: value if value is not None and isfinite(value) else None for name, value in values.items()}
+
+
 class _Run:
     def __init__(self, role: str, report: RunReport, case_numbers: dict[str, int]) -> None:
         self.role, self.report = role, report
         self.results = sorted(report.results, key=lambda result: result.repetition)
         self.cases = [case_numbers.setdefault(result.case_key, len(case_numbers)) for result in self.results]
-        self.values: list[Values] = [result.values() for result in self.results]
+        self.values: list[Values] = [_finite(result.values()) for result in self.results]
 
     def sample(self, name: str) -> Sample:
         return Sample(self.cases, [nan if (value := each.get(name)) is None else value for each in self.values])

@@ -146,3 +146,15 @@ def test_offline_properties_decide_only_when_nothing_else_can():
         return compare_runs(*runs).decision
 
     assert (decision(1), decision({})) == ("pass", "fail")
+
+
+@pytest.mark.parametrize("good", [1, 5])
+def test_a_range_that_is_not_the_scale_does_not_hide_a_drop(good):
+    grading = Grading(rubric="Give the top score if the temperature is between 0 and 100.")
+    runs = report([good] * 40, grading=grading), report([0] * 8 + [good] * 32, grading=grading)
+    assert compare_runs(*runs).decision == "fail"
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf")])
+def test_a_value_that_is_no_number_is_missing(value):
+    assert "scored 30 of 40" in compare([1] * 40, [1] * 30 + [value] * 10).reasons[0]
