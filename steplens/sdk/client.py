@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel
-from pydantic_core import to_json, to_jsonable_python
+from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
 from steplens.schemas.errors import Conflict, InvalidInput, NotFound, SteplensError, TooLarge, Unavailable
 from steplens.schemas.filters import MAX_PAGE
@@ -27,7 +27,7 @@ from steplens.schemas.results import (
 from steplens.schemas.scores import ScoringRules
 
 Model = TypeVar("Model", bound=BaseModel)
-Sessions = Iterable[LoggedSession | Mapping[str, Any]]
+Sessions = LoggedSession | Mapping[str, Any] | Iterable[LoggedSession | Mapping[str, Any]]
 
 DEFAULT_URL = "http://127.0.0.1:4318"
 _ERRORS = {400: InvalidInput, 404: NotFound, 409: Conflict, 413: TooLarge, 422: InvalidInput, 503: Unavailable}
@@ -40,7 +40,8 @@ def server_url(url: str | None = None) -> str:
 
 
 def server_headers(project: str | None = None, api_key: str | None = None) -> dict[str, str]:
-    project, api_key = project or os.environ.get("STEPLENS_PROJECT"), api_key or os.environ.get("STEPLENS_API_KEY")
+    project = project or os.environ.get("STEPLENS_PROJECT")
+    api_key = (api_key or os.environ.get("STEPLENS_API_KEY", "")).strip()
     headers = {"x-steplens-project": quote(project or ""), "authorization": api_key and f"Bearer {api_key}"}
     return {name: value for name, value in headers.items() if value}
 
@@ -53,7 +54,10 @@ class Client:
 
     def __init__(self, url: str | None = None, *, project: str | None = None, api_key: str | None = None) -> None:
         self.url = server_url(url)
-        self.http = httpx.Client(base_url=self.url, headers=server_headers(project, api_key), timeout=300)
+        try:
+            self.http = httpx.Client(base_url=self.url, headers=server_headers(project, api_key), timeout=300)
+        except httpx.InvalidURL as error:
+            raise InvalidInput(f"{self.url!r} is not the address of a server: {error}") from None
 
     def __enter__(self) -> Self:
         return self
@@ -66,11 +70,13 @@ class Client:
 
     def log(self, sessions: Sessions) -> Accepted:
         """Store sessions. They are on disk when this returns."""
-        return Accepted.model_validate_json(self.request("POST", "/v1/sessions", list(sessions)).content)
+        return Accepted.model_validate_json(self.request("POST", "/v1/sessions", _listed(sessions)).content)
 
     def evaluate(self, sessions: Sessions) -> list[EvaluatedSession]:
         """Score sessions without storing them."""
-        return list(map(EvaluatedSession.model_validate, self.request("POST", "/v1/evaluate", list(sessions)).json()))
+        return list(
+            map(EvaluatedSession.model_validate, self.request("POST", "/v1/evaluate", _listed(sessions)).json())
+        )
 
     def annotate(self, session_id: str, **annotation: Any) -> None:
         """Takes `verdict`, `reason`, `interaction_id`, `scores` and `version`."""
@@ -126,7 +132,7 @@ class Client:
     def request(self, method: str, path: str, body: Any = None, /, **query: Any) -> httpx.Response:
         """Send `body` as JSON. A busy server is tried again; any other failure raises a SteplensError."""
         params = to_jsonable_python({name: value for name, value in query.items() if value is not None})
-        content = None if body is None else to_json(body)
+        content = None if body is None else _encoded(body)
         headers = {"content-type": "application/json"} if content else {}
         return self.send(self.http.build_request(method, path, params=params, content=content, headers=headers))
 
@@ -145,6 +151,17 @@ class Client:
                 break
             time.sleep(1)
         raise _ERRORS.get(response.status_code, SteplensError)(_detail(response))
+
+
+def _listed(sessions: Sessions) -> list[Any]:
+    return [sessions] if isinstance(sessions, LoggedSession | Mapping) else list(sessions)
+
+
+def _encoded(body: Any) -> bytes:
+    try:
+        return to_json(body)
+    except PydanticSerializationError as error:
+        raise InvalidInput(f"the body cannot be written as JSON: {error}") from None
 
 
 def _detail(response: httpx.Response) -> str:
