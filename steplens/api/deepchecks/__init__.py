@@ -1,5 +1,9 @@
-"""The API that the Deepchecks client speaks."""
+"""The API that the Deepchecks client speaks. It is that client's contract, so it is not in the OpenAPI document."""
 
 from fastapi import APIRouter
 
-router = APIRouter()
+from steplens.api.deepchecks import applications, logging, reading
+
+router = APIRouter(prefix="/api/v1", include_in_schema=False)
+for module in (applications, logging, reading):
+    router.include_router(module.router)

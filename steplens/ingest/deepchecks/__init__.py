@@ -1,0 +1,1 @@
+"""Converts what the Deepchecks client sends into steplens' own records."""
