@@ -9,6 +9,6 @@ router = APIRouter(tags=["Operations"])
 
 @router.get("/healthz")
 def check_health(store: StoreDep) -> dict[str, str]:
-    """200 once the server can store."""
-    store.database.query("SELECT 1")
+    """200 while the server can store, and 503 when ClickHouse is gone, full or read-only."""
+    store.records.check_storing()
     return {"status": "ok"}

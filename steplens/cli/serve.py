@@ -1,6 +1,5 @@
 """Run the server."""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -20,12 +19,13 @@ def serve(
     with_demo: Annotated[bool, typer.Option("--demo", help="Load the demo project, unless it is there.")] = False,
 ) -> None:
     """Serve the API, OTLP and the web UI."""
+    from steplens.logs import start_logging
     from steplens.server.run import serve
     from steplens.settings import Settings
 
     given = {"data": data, "host": host, "port": port}
     settings = Settings(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    start_logging(settings.log_format, settings.log_level)
     url = f"http://{settings.address(settings.port)}"
 
     def announce() -> None:

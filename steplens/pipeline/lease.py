@@ -129,7 +129,11 @@ class Lease:
 
 
 def lease_on(name: str, database: Database, settings: Settings) -> Lease:
-    claims: Claims | None = None
-    if not database.directory:
-        claims = StoredClaims(database)
-    return Lease(name, claims, settings.lease_seconds)
+    if database.directory:
+        return Lease(name, None, settings.lease_seconds)
+    if not settings.redis_url:
+        return Lease(name, StoredClaims(database), settings.lease_seconds)
+    from steplens.pipeline.remote.claims import RedisClaims
+    from steplens.pipeline.remote.connection import Connection
+
+    return Lease(name, RedisClaims(Connection(settings)), settings.lease_seconds)

@@ -1,6 +1,7 @@
 """Runs jobs in processes on this machine."""
 
 import gc
+import logging
 import multiprocessing
 import os
 import signal
@@ -11,6 +12,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
+from steplens.logs import current_formatter, log_with
 from steplens.pipeline.derive import Job, add_failure, derive
 from steplens.schemas.errors import Unavailable
 from steplens.storage.rows import Rows
@@ -87,7 +89,7 @@ class ProcessPool:
         if self._pool is None:
             # The embedded engine does not survive a fork.
             context = multiprocessing.get_context("spawn")
-            self._pool = ProcessPoolExecutor(self._processes, context, initializer=_prepare_process)
+            self._pool = ProcessPoolExecutor(self._processes, context, _prepare_process, (current_formatter(),))
         return self._pool
 
     def _kill(self) -> None:
@@ -99,7 +101,8 @@ class ProcessPool:
                 pool.shutdown(cancel_futures=True)
 
 
-def _prepare_process() -> None:
+def _prepare_process(formatter: logging.Formatter | None) -> None:
+    log_with(formatter)
     if hasattr(os, "nice"):
         os.nice(10)  # storing and reading come first
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -45,8 +45,9 @@ class Scheduler:
     a scheduler, and only the one with the lease works.
     """
 
-    def __init__(self, store: Store, workers: Workers, lease: Lease | None = None) -> None:
-        self.lease = lease or Lease("scheduler", None, 0)
+    def __init__(self, store: Store, workers: Workers, lease: Lease) -> None:
+        self.lease = lease
+        self.derived_records = 0
         self._store = store
         self._workers = workers
         self._woken = threading.Event()
@@ -63,6 +64,7 @@ class Scheduler:
         self._woken.set()
         self._workers.close()
         self._thread.join()
+        self._workers.forget()
         self.lease.stop()
 
     def exclusively(self, action: Callable[[], Item]) -> Item:
@@ -127,6 +129,7 @@ class Scheduler:
             self._store.derived.replace(step.replaced, results, step.derived_at)
             if step.settles:
                 self._store.records.settle(step.owed)
+                self.derived_records += step.owed.records
 
 
 def _chunks(items: Iterable[Item], size_of: Callable[[Item], int], limit: int) -> Iterator[list[Item]]:

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 import uvicorn
 
 from steplens.api.grpc import start_grpc
+from steplens.api.operations import CountRefusals
 from steplens.schemas.errors import SteplensError
 from steplens.server.app import create_app
 from steplens.settings import Settings
@@ -38,7 +39,7 @@ def serve(settings: Settings, on_ready: Callable[[], None]) -> None:
         grpc_server = start_grpc(store, settings)
         running.callback(lambda: grpc_server.stop(_SHUTDOWN_SECONDS).wait())
         config = uvicorn.Config(
-            create_app(store, settings),
+            CountRefusals(create_app(store, settings)),
             log_config=None,
             access_log=False,
             server_header=False,

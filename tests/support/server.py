@@ -8,10 +8,20 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from uuid import uuid4
+from zlib import crc32
 
 import httpx
 
 from steplens.sdk.client import Client
+
+CLICKHOUSE_URL = os.environ.get("STEPLENS_TEST_CLICKHOUSE_URL")
+"""With it, every server uses this ClickHouse server in place of its data directory, in a database of its own."""
+DATABASE_PREFIX = f"steplens_test_{uuid4().hex[:8]}_"
+
+
+def new_database():
+    return DATABASE_PREFIX + uuid4().hex[:8]
 
 
 def free_port():
@@ -24,14 +34,20 @@ def free_port():
 
 
 class Server:
-    """Keyword arguments are settings: `Server(path, max_body_mb=1)` sets STEPLENS_MAX_BODY_MB."""
+    """Keyword arguments are settings: `Server(path, max_body_mb=1)` sets STEPLENS_MAX_BODY_MB.
+
+    A test about the data directory itself passes `clickhouse_url=""`.
+    """
 
     def __init__(self, folder: Path, environment=None, **settings):
         self.data, self.log = folder / "data", folder / "server.log"
         folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        settings = {"scoring_processes": 1} | settings
+        if CLICKHOUSE_URL and "clickhouse_url" not in settings:
+            database = f"{DATABASE_PREFIX}{crc32(bytes(folder)):x}"
+            settings = {"clickhouse_url": CLICKHOUSE_URL, "clickhouse_database": database} | settings
+        settings = {"scoring_processes": 1, "lease_seconds": 3} | settings
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("STEPLENS_")}
         self.environment |= {f"STEPLENS_{name.upper()}": str(value) for name, value in settings.items()}
         self.environment |= environment or {}
