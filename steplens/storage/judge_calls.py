@@ -16,6 +16,7 @@ _CALL_COLUMNS = {
     "document": "String",
 }
 _AMOUNTS = ("calls", "input_tokens", "output_tokens", "nanodollars")
+_LEDGER_COLUMNS = {"day": "Date", "entry": "String", **dict.fromkeys(_AMOUNTS, "Int64")}
 _clock = Clock()
 
 
@@ -60,8 +61,8 @@ class StoredLedger:
         self._database = database
 
     def add(self, day: date, spending: Spending) -> None:
-        row = day, spending.calls, spending.input_tokens, spending.output_tokens, round((spending.cost or 0) * 1e9)
-        self._database.insert("judge_spending", {"day": "Date", **dict.fromkeys(_AMOUNTS, "Int64")}, [row])
+        amounts = spending.calls, spending.input_tokens, spending.output_tokens, round((spending.cost or 0) * 1e9)
+        self._database.insert("judge_spending", _LEDGER_COLUMNS, [(day, str(_clock.take()), *amounts)])
 
     def since(self, day: date) -> Spending:
         [(calls, read, written, nanodollars)] = self._database.query(

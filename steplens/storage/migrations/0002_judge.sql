@@ -34,6 +34,8 @@ SETTINGS index_granularity = 1024;
 -- The budget's ledger. All projects share one budget, and deleting sessions refunds nothing.
 CREATE TABLE IF NOT EXISTS judge_spending (
     day Date,
+    -- Makes each insert unique, because a replicated table drops one that repeats another.
+    entry String,
     calls Int64,
     input_tokens Int64,
     output_tokens Int64,

@@ -137,10 +137,12 @@ def test_logged_text_stays_data():
         ('"price": 130', False),
         ("The step to judge", False),
         ("...", False),
+        ("a", False),
+        ("7", True),
     ],
 )
 def test_quotes_are_checked(quote, is_there):
-    prompt = "The step to judge\n" + quoted("response", '{"price": 120,\n "note": "a <b> tag"}')
+    prompt = "The step to judge\n" + quoted("response", '{"price": 120,\n "note": "a <b> tag"}') + quoted("reply", "7")
     assert bool(Shown(prompt).confirmed([quote])) is is_there
 
 
