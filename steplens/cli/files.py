@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from steplens.cli.sessions import Source
-from steplens.cli.shared import AsJson, Project, Url, Version, connect, console, errors, plain, print_json
+from steplens.cli.filters import Filters, Sort, with_filters
+from steplens.cli.shared import AsJson, Project, Url, connect, console, errors, plain, print_json
 from steplens.schemas.errors import InvalidInput, Unavailable
 
 if TYPE_CHECKING:
@@ -82,41 +82,24 @@ def score(
 
 
 @commands.command()
+@with_filters
 def export(
+    filters: Filters,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="By default standard output. A .gz name is compressed.")
     ] = None,
     format: Annotated[Literal["jsonl", "csv"] | None, typer.Option(help="By default by name, or else jsonl.")] = None,
     project: Project = None,
     session: Annotated[str | None, typer.Option(help="Only this session id.")] = None,
-    version: Version = None,
-    environment: str | None = None,
-    verdict: Annotated[str | None, typer.Option(help="good, bad or unknown.")] = None,
-    since: Annotated[str | None, typer.Option(help="A date or time, in UTC unless it has a zone.")] = None,
-    until: str | None = None,
-    property: Annotated[str | None, typer.Option(help="The property that the score bounds apply to.")] = None,
-    min_score: float | None = None,
-    max_score: float | None = None,
-    tool: str | None = None,
-    fault: Annotated[str | None, typer.Option(help="A fault code, such as unknown_tool.")] = None,
-    argument: Annotated[str | None, typer.Option(help="The tool argument at fault.")] = None,
-    diagnosis: Annotated[str | None, typer.Option(help="A telemetry diagnosis, such as no_session_id.")] = None,
-    metadata: Annotated[list[str] | None, typer.Option(help="key=value. Can be repeated.")] = None,
-    search: Annotated[str | None, typer.Option(help="Text in any interaction.")] = None,
-    source: Source = None,
-    sort: Annotated[str, typer.Option(help="started_at, score, cost, duration or tokens; - reverses.")] = "-started_at",
+    sort: Sort = "-started_at",
     limit: Annotated[int | None, typer.Option(min=1, help="By default every matching session.")] = None,
     url: Url = None,
 ) -> None:
     """Write sessions as JSONL that imports again with nothing lost, or as CSV for a spreadsheet."""
     client = connect(url, project)
     _await_scores(client)
-    blocks = _download(
-        client, format=format or ("csv" if output and ".csv" in output.name.lower() else "jsonl"), session_id=session,
-        version=version, environment=environment, verdict=verdict, since=since, until=until, property=property,
-        min_score=min_score, max_score=max_score, tool=tool, fault=fault, argument=argument, diagnosis=diagnosis,
-        metadata=metadata, q=search, source=source, sort=sort, limit=limit,
-    )  # fmt: skip
+    chosen = format or ("csv" if output and ".csv" in output.name.lower() else "jsonl")
+    blocks = _download(client, **filters, format=chosen, session_id=session, sort=sort, limit=limit)
     if output is None or str(output) == "-":
         sys.stdout.buffer.writelines(blocks)
         return

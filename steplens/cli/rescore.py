@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from steplens.cli.sessions import Source
-from steplens.cli.shared import AsJson, Project, Url, Version, connect, console, errors, plain, print_json
+from steplens.cli.filters import Filters, with_filters
+from steplens.cli.shared import AsJson, Project, Url, connect, console, errors, plain, print_json
 from steplens.schemas.errors import SteplensError
 
 if TYPE_CHECKING:
@@ -29,22 +29,11 @@ _SKIPS = {
 
 
 @commands.command()
+@with_filters
 def rescore(
+    filters: Filters,
     session: Annotated[str | None, typer.Argument(help="Only this session id. It implies --force.")] = None,
     project: Project = None,
-    version: Version = None,
-    environment: str | None = None,
-    verdict: Annotated[str | None, typer.Option(help="good, bad or unknown.")] = None,
-    since: Annotated[str | None, typer.Option(help="A date or time, in UTC unless it has a zone.")] = None,
-    until: str | None = None,
-    property: Annotated[str | None, typer.Option(help="The property that the score bounds apply to.")] = None,
-    min_score: float | None = None,
-    max_score: float | None = None,
-    tool: str | None = None,
-    fault: Annotated[str | None, typer.Option(help="A fault code, such as unknown_tool.")] = None,
-    metadata: Annotated[list[str] | None, typer.Option(help="key=value. Can be repeated.")] = None,
-    search: Annotated[str | None, typer.Option(help="Text in any interaction.")] = None,
-    source: Source = None,
     force: Annotated[bool, typer.Option("--force", help="Judge also what sampling and filters leave out.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate calls, tokens and cost.")] = False,
     url: Url = None,
@@ -53,11 +42,7 @@ def rescore(
     """Score sessions again offline, and have the judge score what it has not seen. Run it again to resume."""
     from steplens.schemas.judge import JudgeStatus, Rescoring
 
-    query = {
-        "session_id": session, "version": version, "environment": environment, "verdict": verdict, "since": since,
-        "until": until, "property": property, "min_score": min_score, "max_score": max_score, "tool": tool,
-        "fault": fault, "metadata": metadata, "q": search, "source": source, "force": force,
-    }  # fmt: skip
+    query = filters | {"session_id": session, "force": force}
     client = connect(url, project)
     before = client.get(JudgeStatus, "/v1/judge")
     if dry_run:

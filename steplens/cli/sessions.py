@@ -8,6 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from steplens.cli.filters import Filters, Sort, Source, with_filters
 from steplens.cli.shared import (
     AsJson,
     Project,
@@ -26,38 +27,20 @@ if TYPE_CHECKING:
     from steplens.schemas.results import Rollup, ScoredInteraction
 
 commands = typer.Typer()
-Source = Annotated[str | None, typer.Option(help="Whose scores: offline, judge or user. By default the best.")]
 
 
 @commands.command()
+@with_filters
 def sessions(
+    filters: Filters,
     project: Project = None,
-    version: Version = None,
-    environment: str | None = None,
-    verdict: Annotated[str | None, typer.Option(help="good, bad or unknown.")] = None,
-    since: Annotated[str | None, typer.Option(help="A date or time, in UTC unless it has a zone.")] = None,
-    until: str | None = None,
-    property: Annotated[str | None, typer.Option(help="The property that the score bounds apply to.")] = None,
-    min_score: float | None = None,
-    max_score: float | None = None,
-    tool: str | None = None,
-    fault: Annotated[str | None, typer.Option(help="A fault code, such as unknown_tool.")] = None,
-    metadata: Annotated[list[str] | None, typer.Option(help="key=value. Can be repeated.")] = None,
-    search: Annotated[str | None, typer.Option(help="Text in any interaction.")] = None,
-    source: Source = None,
-    sort: Annotated[str, typer.Option(help="started_at, score, cost, duration or tokens; - reverses.")] = "-started_at",
+    sort: Sort = "-started_at",
     limit: Annotated[int, typer.Option(min=1)] = 20,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """List sessions, the newest first."""
-    found = list(
-        connect(url, project).sessions(
-            version=version, environment=environment, verdict=verdict, since=since, until=until, property=property,
-            min_score=min_score, max_score=max_score, tool=tool, fault=fault, metadata=metadata, q=search,
-            source=source, sort=sort, limit=limit,
-        )
-    )  # fmt: skip
+    found = list(connect(url, project).sessions(**filters, sort=sort, limit=limit))
     if as_json:
         print_json(found)
     elif found:
