@@ -3,7 +3,7 @@
 from typing import Annotated, TypeVar
 from urllib.parse import unquote
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, HTTPException, Query, Request
 
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.filters import Filter
@@ -28,6 +28,15 @@ def settings_of(request: Request) -> Settings:
 def project_of(request: Request, named: str | None = None) -> str | None:
     """The project that a request may touch: its key's, else the one it names, else its header's. None means any."""
     return request.scope.get("key_project") or named or project_in_header(request.headers.get(PROJECT_HEADER))
+
+
+def named_project(request: Request, named: str | None) -> str | None:
+    """As `project_of`, for changes that must not land in the key's project when another was meant."""
+    named = named or request.query_params.get("project") or project_in_header(request.headers.get(PROJECT_HEADER))
+    pinned: str | None = request.scope.get("key_project")
+    if pinned and named not in (None, pinned):
+        raise HTTPException(403, f"this key is for the project {pinned!r}")
+    return pinned or named
 
 
 def project_in_header(value: str | None) -> str | None:

@@ -10,7 +10,7 @@ from steplens.api.errors import problem
 from steplens.settings import Settings
 
 _LOOPBACK = re.compile(r"localhost|127(\.\d{1,3}){3}|\[::1\]")
-_READS = ("GET", "HEAD", "OPTIONS")
+READS = ("GET", "HEAD", "OPTIONS")
 _SILENCE_SECONDS = 60
 
 
@@ -36,7 +36,7 @@ class SameSite:
         name = re.sub(r":\d+$", "", host)
         if not (self._any_host or name in self._allowed or is_loopback(name)):
             return f"this server does not answer to the host {name!r}; list it in STEPLENS_ALLOWED_HOSTS"
-        if method in _READS:
+        if method in READS:
             return None
         if site := headers.get("sec-fetch-site"):
             is_foreign = site not in ("same-origin", "none")
@@ -57,7 +57,7 @@ class BodyLimits:
         self._held = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["method"] in _READS:
+        if scope["type"] != "http" or scope["method"] in READS:
             return await self._app(scope, receive, send)
         declared = Headers(scope=scope).get("content-length", "")
         if declared.isdigit() and int(declared) > self._largest:

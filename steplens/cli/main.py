@@ -6,7 +6,7 @@ import typer
 from pydantic import ValidationError
 from typer.core import TyperGroup
 
-from steplens.cli import calibrate, compare, evaluations, failures, files, rescore, serve, sessions, worker
+from steplens.cli import calibrate, compare, data, evaluations, failures, files, keys, rescore, serve, sessions, worker
 from steplens.cli.shared import errors, plain
 from steplens.schemas.errors import SteplensError, describe_problems
 
@@ -30,5 +30,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (serve, worker, sessions, failures, files, rescore, calibrate, evaluations, compare):
+for module in (serve, worker, sessions, failures, files, rescore, calibrate, evaluations, compare, keys, data):
     app.add_typer(module.commands)

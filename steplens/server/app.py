@@ -7,6 +7,7 @@ from fastapi import FastAPI
 
 from steplens.api import (
     comparisons,
+    data,
     deepchecks,
     evaluations,
     failures,
@@ -19,13 +20,17 @@ from steplens.api import (
     rules,
     transfer,
 )
+from steplens.api.access import keys
+from steplens.api.access.gate import Gate
+from steplens.api.access.middleware import KeyCheck
 from steplens.api.errors import Problem, handle_errors
-from steplens.api.guards import BodyLimits, SameSite, is_loopback
-from steplens.schemas.errors import SteplensError
+from steplens.api.guards import BodyLimits, SameSite
 from steplens.server.background import background_work
 from steplens.settings import Settings
 from steplens.storage.store import Store
 from steplens.ui import routes as ui
+from steplens.ui import signin
+from steplens.ui.rendering import error_page
 
 _ROUTES = (
     otlp,
@@ -39,7 +44,10 @@ _ROUTES = (
     judge,
     evaluations,
     comparisons,
+    keys,
+    data,
     deepchecks,
+    signin,
     ui,
 )
 
@@ -52,8 +60,6 @@ class _App(FastAPI):
 
 
 def create_app(store: Store, settings: Settings) -> FastAPI:
-    if not is_loopback(settings.host):
-        raise SteplensError("listening beyond loopback needs API keys")
     app = _App(
         title="steplens",
         version=version("steplens"),
@@ -67,10 +73,12 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.state.store, app.state.settings = store, settings
+    app.state.store, app.state.settings, app.state.gate = store, settings, Gate(store, settings)
     for module in _ROUTES:
         app.include_router(module.router)
     handle_errors(app)
     app.add_middleware(BodyLimits, settings=settings)
+    app.add_middleware(KeyCheck, gate=app.state.gate, error_page=error_page)
     app.add_middleware(SameSite, settings=settings)
+    app.add_middleware(operations.CountRefusals)
     return app

@@ -1,13 +1,18 @@
 """Everything that is stored, behind one object."""
 
+from functools import partial
+
 from steplens.schemas.records import Record
 from steplens.schemas.scores import ScoringRules
 from steplens.settings import Settings
+from steplens.storage.backup import refuse_half_restored
 from steplens.storage.database import Database
 from steplens.storage.derived import Derived
 from steplens.storage.documents import Documents, Key
+from steplens.storage.keys import InstallationSecret, Keys
 from steplens.storage.links import Links, node_of
 from steplens.storage.listing import Listing
+from steplens.storage.masking.masker import Masker, MaskSettings
 from steplens.storage.migrate import migrate
 from steplens.storage.records import Records
 from steplens.storage.statistics import Statistics
@@ -19,11 +24,15 @@ class Store:
         self.database = Database(settings)
         try:
             migrate(self.database)
+            refuse_half_restored(self.database)
+            self.secret = InstallationSecret(self.database)
+            self.keys = Keys(self.database)
+            self.masker = Masker(MaskSettings(), partial(self.secret.derived, "mask"))
         except BaseException:
             self.database.close()
             raise
         self.records = Records(self.database)
-        self.writer = Writer(self.records)
+        self.writer = Writer(self.records, self.masker.record)
         self.links = Links(self.database)
         self.derived = Derived(self.database)
         self.listing = Listing(self.database)

@@ -25,19 +25,21 @@ class _Write:
 class Writer:
     """One thread inserts whatever queued up during its last insert, so a lone request never waits for company."""
 
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: Records, mask: Callable[[Record], Record]) -> None:
         self.listeners: list[Callable[[], None]] = []
         """Called after each insert."""
         self._records = records
+        self._mask = mask
         self._queue: deque[_Write] = deque()
         self._queued_bytes = 0
+        self._latest: Future[None] | None = None
         self._changed = threading.Condition()
         self._closing = False
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
         self._thread.start()
 
     def submit(self, records: Sequence[Record]) -> Future[None]:
-        """The future completes once the records are on disk."""
+        """The future completes once the records are masked and on disk. Both happen in the writer's thread."""
         write = _Write(records, sum(len(record.payload) + _ROW_BYTES for record in records))
         write.done.set_running_or_notify_cancel()  # a client that hangs up cannot cancel a shared insert
         if not records:
@@ -49,9 +51,15 @@ class Writer:
             if self._queue and self._queued_bytes + write.size > _QUEUE_BYTES:
                 raise Unavailable("the server is overloaded")
             self._queue.append(write)
+            self._latest = write.done
             self._queued_bytes += write.size
             self._changed.notify()
         return write.done
+
+    def flush(self) -> None:
+        """Wait until all that was submitted so far is stored or has failed."""
+        if self._latest:
+            self._latest.exception()
 
     def close(self) -> None:
         with self._changed:
@@ -61,17 +69,30 @@ class Writer:
 
     def _run(self) -> None:
         while writes := self._next_group():
-            try:
-                self._records.append([record for write in writes for record in write.records])
-            except Exception as error:
-                for write in writes:
-                    write.done.set_exception(error)
-            else:
-                for write in writes:
-                    write.done.set_result(None)
-                for listener in self.listeners:
-                    listener()
+            writes[:] = filter(self._masked, writes)
+            if writes:
+                self._insert(writes)
             writes.clear()
+
+    def _masked(self, write: _Write) -> bool:
+        """A write that cannot be masked fails alone, and is never stored as it is."""
+        try:
+            write.records = list(map(self._mask, write.records))
+        except Exception as error:
+            write.done.set_exception(error)
+        return not write.done.done()
+
+    def _insert(self, writes: Sequence[_Write]) -> None:
+        try:
+            self._records.append([record for write in writes for record in write.records])
+        except Exception as error:
+            for write in writes:
+                write.done.set_exception(error)
+        else:
+            for write in writes:
+                write.done.set_result(None)
+            for listener in self.listeners:
+                listener()
 
     def _next_group(self) -> list[_Write]:
         with self._changed:

@@ -1,0 +1,1 @@
+"""Who may do what: API keys, roles, and the check before every request."""

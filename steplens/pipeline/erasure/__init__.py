@@ -1,0 +1,1 @@
+"""Deletes sessions and projects, and enforces retention."""

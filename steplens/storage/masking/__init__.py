@@ -1,0 +1,1 @@
+"""Replaces credentials and personal data with masks, before anything is stored."""

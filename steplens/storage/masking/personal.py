@@ -1,0 +1,59 @@
+"""Masks what the operator's own patterns match."""
+
+import re
+from collections.abc import Iterable
+
+from steplens.schemas.errors import InvalidInput
+from steplens.storage.masking.credentials import MASK, Digest
+
+NAMED_PATTERNS = {
+    "email": r"(?<![\w.+-])[\w.+-]{1,64}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}\.[A-Za-z]{2,24}",
+    "phone": r"(?<![\w.+-])(?:\+[1-9](?:[ .()-]{0,2}\d){7,14}|(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4})(?![\w-])",
+    "card": r"(?<![\w.-])(?:[2-6]\d{3}([ -]?)\d{4}\1\d{4}\1\d{4}|3[47]\d\d([ -]?)\d{6}\2\d{5})(?![\w-])",
+    "ssn": r"(?<![\w-])\d{3}-\d\d-\d{4}(?![\w-])",
+}
+_DOMAIN = "@masked.invalid"
+# No phone, card or social security number begins like this.
+_NUMBER_MASK, _FEWEST_DIGITS = "999", 9
+# A match never reaches across these, so nested JSON stays valid and a mask is not masked again.
+_KEPT = re.compile(rf"(\\++(?:u[0-9a-fA-F]{{4}}|.?)|\"|{MASK}[0-9A-F]{{10,}}(?:{re.escape(_DOMAIN)})?)")
+_ESCAPED_LETTER = re.compile(r"(?<!\\)\\++u(?!00[0-7]|[dD][89a-fA-F])([0-9a-fA-F]{4})")
+_DIGIT = re.compile(r"\d")
+
+
+class PersonalData:
+    def __init__(self, patterns: Iterable[str], digest: Digest) -> None:
+        self._patterns = list(map(_compiled, patterns))
+        self._digest = digest
+
+    def masked(self, text: str) -> str:
+        readable = _ESCAPED_LETTER.sub(lambda found: chr(int(found[1], 16)), text) if "\\u" in text else text
+        masked = readable
+        for pattern in self._patterns:
+            parts = _KEPT.split(masked)
+            parts[::2] = [pattern.sub(self._mask, part) for part in parts[::2]]
+            masked = "".join(parts)
+        return text if masked == readable else masked
+
+    def _mask(self, found: re.Match[str]) -> str:
+        text = found[0]
+        if any(map(str.isalpha, text)):
+            return MASK + self._digest(text.casefold().encode(errors="replace"), 10) + (_DOMAIN if "@" in text else "")
+        # A number stays a number, with its separators: it may stand in JSON without quotes.
+        digits = "".join(_DIGIT.findall(text))
+        if not digits or (digits.startswith(_NUMBER_MASK) and len(digits) >= _FEWEST_DIGITS):
+            return text
+        count = max(len(digits), _FEWEST_DIGITS)
+        others = _NUMBER_MASK + "".join(
+            str(byte % 10) for byte in bytes.fromhex(self._digest(digits.encode(), 2 * count))
+        )
+        extra = count - len(digits)
+        replacements = iter([others[: extra + 1], *others[extra + 1 :]])
+        return _DIGIT.sub(lambda _: next(replacements), text)
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(NAMED_PATTERNS.get(pattern, pattern))
+    except re.error as error:
+        raise InvalidInput(f"STEPLENS_MASK_PATTERNS: {pattern!r} is not a regular expression: {error}") from None
