@@ -66,8 +66,20 @@ def delete_matching_sessions(wanted: Annotated[Filter, Query()], project: MeantP
 
 
 @router.delete("/sessions/{session_id:path}", status_code=202)
-def delete_session(session_id: Name, project: MeantProject, eraser: EraserDep, version: Name | None = None) -> Deletion:
+def delete_session(
+    session_id: Name,
+    request: Request,
+    store: StoreDep,
+    eraser: EraserDep,
+    project: Name | None = None,
+    version: Name | None = None,
+) -> Deletion:
     """Delete a session, whether it is scored yet or not. Without `version`, under every version."""
+    if not (project := named_project(request, project)):
+        holders = [name for name, _ in store.listing.session_ids(Filter(session_id=session_id, version=version))]
+        if len(holders) > 1:
+            raise InvalidInput(f"project: several have a session {session_id!r}, so name one")
+        project = holders[0] if holders else DEFAULT_PROJECT
     deletion = eraser.delete_sessions(project, [session_id], version)
     if not deletion.sessions:
         raise NotFound(f"the project {project!r} has no session {session_id!r}")

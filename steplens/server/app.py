@@ -80,5 +80,4 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
     app.add_middleware(BodyLimits, settings=settings)
     app.add_middleware(KeyCheck, gate=app.state.gate, error_page=error_page)
     app.add_middleware(SameSite, settings=settings)
-    app.add_middleware(operations.CountRefusals)
     return app

@@ -46,7 +46,7 @@ def test_a_failed_insert_is_not_acknowledged(store):
 
 def test_a_full_queue_is_refused(store):
     release = threading.Event()
-    writer = Writer(store.records)
+    writer = Writer(store.records, store.masker.record)
     writer.listeners.append(release.wait)
     writer.submit([record()]).result()
     with pytest.raises(Unavailable, match="overloaded"):

@@ -211,14 +211,14 @@ class Eraser:
 
     def _expire(self, project: str, before: int) -> None:
         erasure, receipt = Erasure(self._store.database, project), _receipt(project, "expired")
-        # Raw records that make no session, such as logs whose spans never came, expire by their arrival.
-        if keys := erasure.keys_before(before, _SESSIONS_AT_ONCE):
-            self._erase(receipt, dict.fromkeys(keys, ()), strays_before=before)
         while not self._stopping.is_set() and (found := erasure.ended_before(before, _SESSIONS_AT_ONCE)):
             count = receipt.sessions
             self._erase(receipt, _targets(found))
             if receipt.sessions == count:
                 break
+        # Raw records that make no session, such as logs whose spans never came, expire by their arrival.
+        if keys := erasure.keys_before(before, _SESSIONS_AT_ONCE):
+            self._erase(receipt, dict.fromkeys(keys, ()), strays_before=before)
         if receipt.sessions:
             self._filed(receipt)
 

@@ -25,7 +25,7 @@ _OWN_FIELDS = {
     *("input_tokens", "output_tokens", "number", "repetition"),
 }
 _OWN_ATTRIBUTE = re.compile(r"(session|conversation|thread)[._]?id$|^service\.version$", re.IGNORECASE)
-_TEXT_FIELDS = ("string_value", "name", "message")
+_TEXT_FIELDS = ("string_value", "bytes_value", "name", "message")
 
 
 class MaskSettings(BaseSettings):
@@ -99,8 +99,9 @@ class Masker:
                 for child in [value] if isinstance(value, Message) else value:
                     if self._is_suspect(child.SerializeToString()):
                         has_changed |= self._mask_message(child)
-            elif field.name in _TEXT_FIELDS or field.name == "bytes_value":
-                if (masked := self._text(value) if isinstance(value, str) else self._bytes(value)) != value:
+            elif field.name in _TEXT_FIELDS:
+                masked = self._text(value) if isinstance(value, str) else self._bytes(value)
+                if masked != value:
                     setattr(message, field.name, masked)
                     has_changed = True
         return has_changed
