@@ -8,7 +8,7 @@ from functools import cached_property
 from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
 
-from pydantic import Field, TypeAdapter, create_model
+from pydantic import BaseModel, Field, TypeAdapter, create_model
 from pydantic.fields import FieldInfo
 
 from steplens.ingest.tools import read_tools
@@ -85,7 +85,8 @@ def _define(function: Callable[..., Any], name: str, parameters: Sequence[inspec
         for place, each in enumerate(parameters)
         if each.kind is not each.VAR_KEYWORD
     }
-    schema = create_model("Arguments", **fields).model_json_schema()
+    model: type[BaseModel] = create_model("Arguments", **fields)
+    schema = model.model_json_schema()
     del schema["title"]
     for key, described in schema["properties"].items():
         described.pop("title", None)

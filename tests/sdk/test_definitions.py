@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, SecretStr
 
 from steplens.schemas.jsontext import as_text, loads
 from steplens.sdk.definitions import FunctionTool
+from steplens.sdk.losses import report_losses
 from steplens.sdk.values import CUT, MAX_CHARACTERS, snapshot
 
 
@@ -84,13 +85,15 @@ def test_hidden_fields_stay_hidden_and_iterators_unread():
     assert list(numbers) == [1, 2]
 
 
-def test_a_value_that_unfolds_without_end_is_bounded():
+def test_a_value_that_unfolds_without_end_is_bounded(caplog):
     value = "leaf"
     for _ in range(300):
         value = [value, value]
     text = as_text(snapshot(value))
     assert CUT in text and len(text) < 2 * MAX_CHARACTERS
     assert loads(text)
+    report_losses()
+    assert "shortened 1 values" in caplog.text
 
 
 _LEAVES = st.none() | st.integers() | st.floats() | st.binary() | st.text(st.characters(categories=["Cs", "L"]))

@@ -69,6 +69,7 @@ def _span(span: ConsoleSpan, version: str, environment: str) -> otlp.Span:
     as_sent = span.model_dump_json(include={"context", "parent_id", "kind", "steps"})
     labels = {VERSION: version, ENVIRONMENT: environment, _AS_SENT: as_sent}
     has_failed = (span.status.status_code or "").upper().endswith("ERROR")
+    code = otlp.Status.STATUS_CODE_ERROR if has_failed else otlp.Status.STATUS_CODE_UNSET
     return otlp.Span(
         name=span.name,
         trace_id=trace_id,
@@ -81,7 +82,7 @@ def _span(span: ConsoleSpan, version: str, environment: str) -> otlp.Span:
             otlp.Span.Event(name=event.name, time_unix_nano=_ns(event.timestamp), attributes=_pairs(event.attributes))
             for event in span.events or ()
         ],
-        status=otlp.Status(code=otlp.Status.STATUS_CODE_ERROR if has_failed else None, message=span.status.description),
+        status=otlp.Status(code=code, message=span.status.description or ""),
     )
 
 
