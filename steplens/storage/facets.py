@@ -1,4 +1,4 @@
-"""The values that there are to filter by."""
+"""What there is to choose from: projects, and the values of filters."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -46,3 +46,10 @@ def projects(database: Database, only: str | None) -> dict[str, int]:
         conditions.parameters,
     )
     return {row[0]: row[1] for row in rows}
+
+
+def timed_sessions(database: Database, wanted: Filter) -> int:
+    """The denominator of a mean duration: sessions can be logged without times."""
+    conditions = Conditions()
+    sql = f"SELECT count(duration_ms) FROM sessions FINAL WHERE {conditions.on_sessions(wanted)}"
+    return int(database.query(sql, conditions.parameters)[0][0])

@@ -1,17 +1,20 @@
 """Figures and logged text as pages show them. Each function is a template filter."""
 
+import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from typing import Any
 
 from markupsafe import Markup
 from pydantic_core import to_json
 
+from steplens.schemas.jsontext import as_text
 from steplens.schemas.media import without_inline_files
 
 MISSING = "–"
 _LONGEST = 200_000
+_YEAR_GOES_UNSAID = timedelta(days=180)
 
 
 def score(value: float | None) -> str:
@@ -59,7 +62,8 @@ def moment(time: datetime | None) -> str:
     if time is None:
         return MISSING
     time = time.astimezone(UTC)
-    return f"{time:%b} {time.day}, {time:%H:%M}" if time.year == datetime.now(UTC).year else f"{time:%Y-%m-%d %H:%M}"
+    year = "" if abs(datetime.now(UTC) - time) < _YEAR_GOES_UNSAID else f" {time.year}"
+    return f"{time:%b} {time.day}{year}, {time:%H:%M}"
 
 
 def words(code: str) -> str:
@@ -80,8 +84,14 @@ def shown(value: Any, most: int = _LONGEST) -> str:
 
 
 def line(value: Any, most: int = 200) -> str:
-    text = " ".join(without_inline_files(editable(value)[: most * 10]).split())
+    text = " ".join(without_inline_files(as_text(value)[: most * 10]).split())
     return text if len(text) <= most else f"{text[:most]}…"
+
+
+def reason(text: str, most: int = 2000) -> Markup:
+    """Reasons and fixes put names between backticks."""
+    parts = re.split(r"`([^`\n]{1,200})`", shown(text, most))
+    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))
 
 
 def highlighted(text: str, quotes: Iterable[str]) -> Markup:
@@ -111,5 +121,6 @@ FILTERS = (
     editable,
     shown,
     line,
+    reason,
     highlighted,
 )

@@ -17,7 +17,7 @@ from steplens.pipeline.originals import expand, original_spans
 from steplens.schemas.errors import InvalidInput, NotFound
 from steplens.schemas.evaluations import CaseFromSession
 from steplens.schemas.feedback import AnnotationRequest
-from steplens.schemas.filters import InteractionQuery
+from steplens.schemas.filters import InteractionQuery, SessionQuery
 from steplens.schemas.judge import SessionKey
 from steplens.schemas.logged import Name, Strict
 from steplens.schemas.results import Rollup, ScoredInteraction
@@ -104,7 +104,7 @@ def judges_prompt(request: Request, store: StoreDep) -> Response:
 def waterfall(request: Request, store: StoreDep) -> Response:
     query, rollup = _find(request, store)
     spans, start = original_spans(store, rollup), (query.start or 1) - 1
-    begin = min((span.start_ns for span in spans), default=0)
+    offsets, length = _without_pauses(spans)
     return render(
         request,
         "session/spans.html",
@@ -113,8 +113,8 @@ def waterfall(request: Request, store: StoreDep) -> Response:
         total=len(spans),
         start=start,
         page_size=_SPANS,
-        begin=begin,
-        length=max([1, *(span.end_ns - begin for span in spans)]),
+        offsets=offsets,
+        length=max(length, 1),
     )
 
 
@@ -125,6 +125,16 @@ def span_details(request: Request, store: StoreDep) -> Response:
         if f"{span.trace_id}-{span.span_id}" == query.span:
             return render(request, "session/span.html", rollup=rollup, span=span)
     raise NotFound(f"session {rollup.session_id!r} has no span {query.span!r}")
+
+
+def _without_pauses(spans: Sequence[Span]) -> tuple[dict[int, int], int]:
+    """The busy time before each start, and in all. A user's pause would otherwise dwarf every span."""
+    offsets, paused, busy_until = {}, 0, 0
+    for span in spans:
+        paused += max(span.start_ns - busy_until, 0)
+        offsets[span.start_ns] = span.start_ns - paused
+        busy_until = max(busy_until, span.start_ns, span.end_ns)
+    return offsets, busy_until - paused
 
 
 def _as_tree(spans: Sequence[Span]) -> list[tuple[int, Span]]:
@@ -147,8 +157,10 @@ def _as_tree(spans: Sequence[Span]) -> list[tuple[int, Span]]:
 def annotate(request: Request, store: StoreDep, fields: Fields) -> Response:
     query, rollup = _find(request, store)
     # Telemetry may still change its version, so the annotation names one only to tell two sessions apart.
-    is_newest = store.listing.session(rollup.session_id, rollup.project).version == rollup.version
-    about = {"session_id": rollup.session_id, "version": None if is_newest else rollup.version}
+    namesakes = store.listing.sessions(
+        SessionQuery(project=rollup.project, session_id=rollup.session_id, limit=2)
+    ).items
+    about = {"session_id": rollup.session_id, "version": rollup.version if len(namesakes) > 1 else None}
     record_annotation(store, AnnotationRequest.model_validate(fields | about), rollup.project)
     _wait_for_change(store, rollup)
     return go_to(request, Links(request).session(rollup, step=query.step))
