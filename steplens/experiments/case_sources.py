@@ -20,10 +20,13 @@ _COLUMNS = (*_INPUTS, *_EXPECTED, *_PARTS, "message", "name", "metadata", "id")
 
 def cases_in_file(stream: BinaryIO, name: str) -> Iterator[tuple[str, Any]]:
     """Each case of a JSON, JSONL or CSV file, unchecked, with its place."""
-    place = None
+    place, columns = None, 0
     for line, row in read_rows(stream, name, _COLUMNS):
         place = f"{name}, line {line}"
         if isinstance(row, Cells):
+            columns = max(columns, len(row))
+            if len(row) == 1 < columns:
+                raise InvalidInput(f"{place}: one cell under {columns} columns; if it is a note, take it out")
             yield place, _from_cells(row, place)
         elif (
             isinstance(row, dict)

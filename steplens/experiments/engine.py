@@ -13,6 +13,7 @@ Result = TypeVar("Result")
 
 _LARGEST_BATCH = 512
 _PAUSE_SECONDS = 0.25
+_BUSY_BATCH, _BUSY_PAUSE_SECONDS = 16, 1
 _SLOW_BATCH_SECONDS = 2
 
 
@@ -89,8 +90,9 @@ async def drive(
                 await asyncio.to_thread(deliver, batch)
             is_slow = time.monotonic() - began > _SLOW_BATCH_SECONDS
             room = max(room // 2, concurrency) if is_slow else min(room * 4, _LARGEST_BATCH)
+            pause = _BUSY_PAUSE_SECONDS if len(batch) >= _BUSY_BATCH else _PAUSE_SECONDS
             with suppress(TimeoutError):
-                async with asyncio.timeout(_PAUSE_SECONDS), changed:
+                async with asyncio.timeout(pause), changed:
                     changed.notify_all()
                     await changed.wait_for(lambda: is_full() or not working)
 

@@ -19,8 +19,12 @@ DEFAULT_RUBRIC = "Score 1 if the actual response agrees with the expected respon
 ENVIRONMENT = "evaluation"
 """The environment of every session that a run makes."""
 TRACE_PREFIX = "57e91e25"
-"""How the id of every trace that a run starts begins. The start of the run's id follows."""
+"""How the id of every trace that a run starts begins."""
 MAX_CASES = 100_000
+
+
+def trace_prefix(run_id: str) -> str:
+    return TRACE_PREFIX + run_id[:8]
 
 
 def content_hash(content: Any) -> str:

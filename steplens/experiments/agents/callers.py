@@ -22,14 +22,12 @@ from steplens.experiments.checks import check_nesting
 from steplens.experiments.engine import in_thread
 from steplens.schemas.agents import AgentSpec, Attempt
 from steplens.schemas.errors import InvalidInput, SteplensError, TooLarge, describe_problems
-from steplens.schemas.evaluations import TRACE_PREFIX, Answer
+from steplens.schemas.evaluations import Answer, trace_prefix
 from steplens.schemas.jsontext import as_text, loads, parsed
 
 Function = Callable[[Any], Any]
 
 MAX_ANSWER_BYTES = 8 * 2**20
-RUN_ID_DIGITS = 8
-"""How much of a run's id its trace ids carry."""
 _LONGEST_ERROR = 1000
 _BUSY_STATUSES = (429, 500, 502, 503, 504, 529)
 _MODEL_RETRY_SECONDS = (1, 4, 15)
@@ -38,11 +36,12 @@ _MODEL_RETRY_SECONDS = (1, 4, 15)
 class Caller:
     def __init__(self, agent: AgentSpec, run_id: str, function: Function | None = None) -> None:
         self._agent, self._function = agent, function
-        self._trace_prefix = TRACE_PREFIX + run_id[:RUN_ID_DIGITS]
+        self._trace_prefix = trace_prefix(run_id)
         self._scrubber = Scrubber(agent)
         self._headers = {"content-type": "application/json", "user-agent": "steplens"} | request_headers(agent)
-        self._idle: list[CheckedTransport] = []
-        self._tls = None if function else httpx.create_ssl_context()
+        # Certificates are slow to load, and only https uses them.
+        self._tls = httpx.create_ssl_context(verify=_endpoint(agent).scheme == "https")
+        self._idle = [] if function else [self._connect()]  # so that imports are no part of the first case's time
 
     async def attempt(self, number: int, inputs: Any) -> Attempt:
         """Whatever goes wrong becomes the answer's `error`."""
@@ -108,12 +107,14 @@ class Caller:
             self._idle.append(transport)
 
     def _connect(self) -> CheckedTransport:
-        url = httpx.URL(self._agent.url or self._agent.base_url or "").copy_with(userinfo=b"")
-        if not self._agent.url:
-            url = url.copy_with(path=f"{url.path.rstrip('/')}/chat/completions")
         # Dropped before servers drop them, because a request on a closed connection fails its case.
         limits = httpx.Limits(keepalive_expiry=1)
-        return CheckedTransport(url, httpx.AsyncHTTPTransport(verify=self._tls or True, limits=limits))
+        return CheckedTransport(_endpoint(self._agent), httpx.AsyncHTTPTransport(verify=self._tls, limits=limits))
+
+
+def _endpoint(agent: AgentSpec) -> httpx.URL:
+    url = httpx.URL(agent.url or agent.base_url or "").copy_with(userinfo=b"")
+    return url if agent.url else url.copy_with(path=f"{url.path.rstrip('/')}/chat/completions")
 
 
 async def _call(function: Function, inputs: Any, trace_id: str, span_id: str) -> Any:

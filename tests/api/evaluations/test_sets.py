@@ -110,6 +110,7 @@ def test_files_give_the_same_cases(client, name, content):
         ("message,answer\nhi,hello", "line 2: name a column `inputs` or `expected_output`"),
         ('inputs,expected\nok,1\n"{""message"": 1",2', "line 3, inputs: not valid JSON"),
         ("inputs,expected\n,1", "line 2: inputs"),
+        ("inputs,expected\na,1\nExported on Monday", "line 3: one cell"),
         ("inputs,expected\n", "holds no cases"),
     ],
 )
