@@ -1,14 +1,17 @@
 """Tells the application's log what the SDK could not keep."""
 
 import logging
-from collections import deque
+import os
+import threading
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 log = logging.getLogger("steplens")
 
-# A deque needs no lock, so noting a loss is safe in any thread and after a fork.
+# A deque needs no lock, so noting a loss never holds the agent up.
 _unreported: deque[tuple[str, int]] = deque()
+_reporting = threading.RLock()
 
 
 def note_loss(what: str, count: int = 1) -> None:
@@ -18,14 +21,24 @@ def note_loss(what: str, count: int = 1) -> None:
 
 def report_losses() -> None:
     """One warning for each kind of loss since the last report."""
-    totals: dict[str, int] = {}
-    try:
-        while True:
+    # A flush or an exit has to wait for a report that the sending thread has begun.
+    with _reporting:
+        totals: Counter[str] = Counter()
+        for _ in range(len(_unreported)):
             what, count = _unreported.popleft()
-            totals[what] = totals.get(what, 0) + count
-    except IndexError:
+            totals[what] += count
         for what, count in totals.items():
             log.warning("steplens %s", what.replace("{}", str(count), 1))
+
+
+def _forget_the_parent() -> None:
+    global _reporting
+    _reporting = threading.RLock()
+    _unreported.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_the_parent)
 
 
 @contextmanager
