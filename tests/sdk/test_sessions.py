@@ -190,3 +190,10 @@ def test_the_applications_telemetry_and_randomness_are_left_alone(read):
         assert trace.get_current_span() is outer
     assert trace.get_tracer_provider() is provider
     assert [each.output for each in read("s")] == ["kept", "kept"]
+
+
+def test_one_id_under_two_versions_is_two_sessions(read):
+    for version in ("v1", "v2"):
+        with steplens.session("case", input="Hi", version=version) as session:
+            session.generation(version)
+    assert [[each.output for each in read("case", version=version)] for version in ("v1", "v2")] == [["v1"], ["v2"]]

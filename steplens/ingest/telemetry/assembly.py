@@ -8,13 +8,31 @@ from steplens.ingest.telemetry.logged_spans import add_fallbacks, add_logged
 from steplens.ingest.telemetry.model_calls import distinct_calls
 from steplens.ingest.telemetry.timeline import interactions_of
 from steplens.ingest.telemetry.tree import Node, nodes_by_session
+from steplens.schemas.attributes import VERSION
+from steplens.schemas.jsontext import as_text
 from steplens.schemas.session import Session
 from steplens.schemas.spans import Event, Span
 
 
 def assemble_spans(spans: Iterable[Span], logs: Iterable[tuple[str, Event]]) -> list[Session]:
     """The sessions that these spans make up, earliest first. Their order and repeats make no difference."""
-    return [_session(session_id, nodes) for session_id, nodes in nodes_by_session(spans, logs).items()]
+    sessions = nodes_by_session(spans, logs)
+    return [_session(session_id, own) for session_id, nodes in sessions.items() for own in _by_version(nodes)]
+
+
+def _by_version(nodes: list[Node]) -> Iterable[list[Node]]:
+    """One id that was logged under two explicit versions is two sessions. A trace has the first that it names."""
+    versions: dict[str, str] = {}
+    for node in nodes:
+        if VERSION in node.attributes:
+            versions.setdefault(node.span.trace_id, as_text(node.attributes[VERSION]))
+    if len(set(versions.values())) < 2:
+        return [nodes]
+    first = next(iter(versions.values()))
+    groups: dict[str, list[Node]] = {}
+    for node in nodes:
+        groups.setdefault(versions.get(node.span.trace_id, first), []).append(node)
+    return groups.values()
 
 
 def _session(session_id: str, nodes: list[Node]) -> Session:
