@@ -1,5 +1,6 @@
 """OTLP over HTTP."""
 
+import asyncio
 from functools import partial
 from typing import Any
 
@@ -11,8 +12,9 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from steplens.api.bodies import read_body, store_records
-from steplens.api.context import project_of
+from steplens.api.context import project_of, store_of
 from steplens.api.errors import UnsupportedMedia, headers_for, status_of
+from steplens.experiments.traces import move_to_their_runs, of_runs
 from steplens.ingest.otlp.split import Export, Signal, split_export
 from steplens.schemas.errors import SteplensError
 
@@ -55,6 +57,8 @@ async def _export(signal: Signal, request: Request) -> Response:
         if media_type not in (_PROTOBUF, _JSON, "application/protobuf"):
             raise UnsupportedMedia(f"Content-Type must be {_PROTOBUF} or {_JSON}")
         export = await read_body(request, partial(split_export, signal, project=project_of(request), is_json=is_json))
+        if (evaluated := of_runs(export.records)) and not request.scope.get("key_project"):
+            await asyncio.to_thread(move_to_their_runs, store_of(request), evaluated)
         await store_records(request, export.records)
         status, message = 200, reply_to(signal, export)
     except SteplensError as error:

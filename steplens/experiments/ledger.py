@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from steplens.experiments.leases import Lease, Leases
 from steplens.experiments.plans import Graded, ended
 from steplens.experiments.reports import Reports, means, with_figures
+from steplens.experiments.traces import claim_traces
 from steplens.schemas.errors import Conflict
 from steplens.schemas.evaluations import Case, Run
 from steplens.storage.documents import Documents, Key
@@ -33,6 +34,7 @@ class Ledger:
         lease = Lease.on(run)
         _refuse(self._leases.claim(lease, self._is_in_use))
         self._snapshots.put({Key(run.project, run.id): _Snapshot.model_construct(cases=cases)})
+        claim_traces(self._store, run)
         self._runs.put({_key(run): run})
         return lease
 

@@ -6,6 +6,8 @@ from steplens.ingest.messages import first_of
 from steplens.ingest.telemetry.reading import unquoted
 from steplens.ingest.telemetry.tree import Node
 from steplens.schemas.attributes import ENVIRONMENT, METADATA, VERSION
+from steplens.schemas.evaluations import ENVIRONMENT as EVALUATION
+from steplens.schemas.evaluations import TRACE_PREFIX
 from steplens.schemas.jsontext import as_text, parsed
 from steplens.schemas.session import Session
 
@@ -51,6 +53,8 @@ def add_labels(session: Session, nodes: list[Node]) -> None:
         session.version = as_text(node.attributes[VERSION]) if VERSION in node.attributes else session.version
         if ENVIRONMENT in node.attributes:
             session.environment = as_text(node.attributes[ENVIRONMENT])
+    if first.span.trace_id.startswith(TRACE_PREFIX):  # also when the run never stored its root span
+        session.environment = EVALUATION
     for node in nodes:
         if METADATA in node.attributes and isinstance(given := parsed(node.attributes[METADATA]), dict):
             metadata.update(given)

@@ -105,6 +105,20 @@ def test_spans_that_the_agent_exports_join_its_session_once(client, is_late):
     assert result["properties"]["tool_completeness"] == session.scores["tool_completeness"].mean
 
 
+@pytest.mark.parametrize("resource", [{}, {"openinference.project.name": "elsewhere"}])
+def test_spans_follow_the_run_whatever_project_their_exporter_names(server, client, resource):
+    with server.client() as exporter, Agent(lambda call: "Snow.") as agent:
+        agent.open.clear()
+        run = start(client, make_set(client, agent.url, echo_cases(1)))
+        telemetry.send(exporter, *traced_spans(until(lambda: agent.calls)[0]), resource=resource)
+        client.wait_until_scored()
+        assert [session.environment for session in client.sessions()] == ["evaluation"]
+        agent.open.set()
+        finished(client, run)
+    client.wait_until_scored()
+    assert [session.span_count for session in client.sessions()] == [3]
+
+
 def test_the_csv_holds_no_formula(client):
     with Agent(lambda call: "=1+1") as agent:
         run = start(client, make_set(client, agent.url, [{"inputs": "@a", "expected_output": "+b"}]))
