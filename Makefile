@@ -15,6 +15,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/.dev .peers/mlflow/.installed .peers/phoenix/.installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -24,4 +27,12 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv/deepchecks-0.32 deepchecks-llm-client==0.32.3
 	touch $@ .venv/.run
+
+.peers/mlflow/.installed: PACKAGES := mlflow==3.19.0
+.peers/phoenix/.installed: PACKAGES := arize-phoenix==20.26.1 'opentelemetry-sdk<1.45'
+.peers/%/.installed:
+	$(PYTHON) -m venv .peers/$*
+	.peers/$*/bin/python -m pip install --quiet $(PACKAGES)
+	touch $@

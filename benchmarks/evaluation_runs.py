@@ -5,7 +5,6 @@ python -m benchmarks.evaluation_runs [CASES ...]
 
 import asyncio
 import json
-import sys
 import threading
 import time
 from collections.abc import Sequence
@@ -70,7 +69,3 @@ def main(counts: Sequence[int] = (100, 10_000)) -> None:
         rows = [measure(server, agent_url, count) for count in counts]
     headers = ("Cases", "Wall ms", "Server CPU ms", "Offline scoring CPU ms", "JSON report ms", "Memory, MB")
     print_table("Evaluation runs: time per case", headers, rows)
-
-
-if __name__ == "__main__":
-    main([int(count) for count in sys.argv[1:]] or (100, 10_000))

@@ -1,4 +1,4 @@
-"""How fast each file reader turns a file into raw records, in CPU time: `python -m benchmarks.files`."""
+"""How fast each file reader turns a file into raw records."""
 
 import gzip
 import io
@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from benchmarks.measuring import print_table
 from benchmarks.workload import build
 from steplens.ingest.files.reader import Entry, Problem, ReadOptions, read_file
 from steplens.ingest.otlp.readable import as_otlp_json
@@ -65,8 +66,7 @@ def sample_files() -> dict[str, bytes]:
     }
 
 
-def measure(name: str, data: bytes) -> dict[str, float]:
-    """Spans for telemetry and sessions for the rest, and megabytes of the file, each per CPU second."""
+def _measure(name: str, data: bytes) -> list[object]:
     items, start = 0, time.process_time()
     for found in read_file(io.BytesIO(data), name, ReadOptions()):
         if isinstance(found, Problem):
@@ -74,11 +74,10 @@ def measure(name: str, data: bytes) -> dict[str, float]:
         if isinstance(found, Entry):
             items += sum(record.span_count or 1 for record in found.records)
     seconds = time.process_time() - start
-    return {"items_per_second": items / seconds, "megabytes_per_second": len(data) / 1e6 / seconds}
+    return [name, "spans" if "otlp" in name else "sessions", items / seconds, len(data) / 1e6 / seconds]
 
 
-if __name__ == "__main__":
-    measure("warm-up.csv", b"output\nloads the encoding detector\n")
-    for file_name, content in sample_files().items():
-        rate, megabytes = measure(file_name, content).values()
-        print(f"{file_name:20} {rate:9,.0f} {'spans' if 'otlp' in file_name else 'sessions'}/s {megabytes:6.0f} MB/s")
+def main() -> None:
+    _measure("warm-up.csv", b"output\nloads the encoding detector\n")
+    rows = (_measure(name, data) for name, data in sample_files().items())
+    print_table("File readers", ["File", "Unit", "Per CPU second", "MB per CPU second"], rows)

@@ -1,0 +1,21 @@
+"""`python -m benchmarks [NAME...]` runs the named benchmarks, or all of them. Nothing else should be running."""
+
+import sys
+
+from benchmarks import evaluation_runs, files, interfaces, pages, peers, scale, scoring
+
+BENCHMARKS = {
+    "peers": peers.main,
+    "interfaces": interfaces.main,
+    "files": files.main,
+    "scoring": scoring.main,
+    "runs": evaluation_runs.main,
+    "pages": pages.main,
+    "memory": scale.memory,
+    "growth": scale.main,
+}
+
+if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+    sys.exit(f"unknown: {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
+for name in sys.argv[1:] or BENCHMARKS:
+    BENCHMARKS[name]()
