@@ -10,7 +10,6 @@ from fastapi.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from steplens.api.context import store_of
-from steplens.api.errors import problem
 from steplens.schemas.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -39,8 +38,6 @@ def get_metrics(request: Request) -> Response:
     """Counters are of this process. The backlog and the judge's spending are of the whole installation."""
     from prometheus_client import CONTENT_TYPE_LATEST, PROCESS_COLLECTOR, generate_latest
 
-    if request.scope.get("key_project"):
-        return problem(403, "metrics cover every project, so they need a key that does too")
     return Response(
         generate_latest(_Metrics(request)) + generate_latest(PROCESS_COLLECTOR), media_type=CONTENT_TYPE_LATEST
     )

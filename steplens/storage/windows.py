@@ -24,9 +24,9 @@ def score_windows(
 ) -> dict[tuple[str, str], list[Window]]:
     """By project and environment, the newest first. Empty windows are left out."""
     conditions = Conditions()
+    age = f"intDiv({to_ns(until):d} + recency, {int(length.total_seconds() * 1e9):d})"
     rows = database.query(
-        f"""SELECT project, environment, intDiv({to_ns(until):d} + recency, {int(length.total_seconds() * 1e9):d}) AS age,
-                count(), avg(score), varPopStable(score)
+        f"""SELECT project, environment, {age} AS age, count(), avg(score), varPopStable(score)
             FROM sessions FINAL
             WHERE {conditions.on_sessions(Filter(since=since, until=until, source="offline"))} AND score IS NOT NULL
             GROUP BY project, environment, age ORDER BY age""",

@@ -18,7 +18,7 @@ from steplens.schemas.scores import ScoringRules
 from steplens.settings import Settings
 from steplens.storage.rows import Placement, Rows
 from steplens.storage.store import Store
-from tests.support.operations import eventually
+from tests.support.judging import eventually
 from tests.support.redis_server import RedisServer
 from tests.support.telemetry import good_session
 

@@ -3,7 +3,8 @@ import json
 import clickhouse_connect
 
 from tests.support.clickhouse_front import ClickHouseFront
-from tests.support.operations import eventually, metrics_of
+from tests.support.judging import eventually
+from tests.support.operations import metrics_of
 from tests.support.server import Server
 from tests.support.telemetry import good_session
 

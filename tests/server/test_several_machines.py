@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from tests.support.operations import eventually, metrics_of
+from tests.support.judging import eventually
+from tests.support.operations import metrics_of
 from tests.support.redis_server import RedisServer, worker
 from tests.support.server import Server, new_database
 from tests.support.telemetry import good_session, reply, send, span, tool

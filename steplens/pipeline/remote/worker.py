@@ -34,7 +34,7 @@ class Worker:
         broker = self._connection.broker
         with reaching_redis():
             self._redis.ping()
-        dramatiq.actor(self._take, actor_name=ACTOR, queue_name=QUEUE, broker=broker)
+        dramatiq.actor(actor_name=ACTOR, queue_name=QUEUE, broker=broker)(self._take)
         consumer = dramatiq.Worker(broker, worker_threads=len(self._pools), worker_timeout=_IDLE_POLL_MS)
         consumer.start()
         log.info("waiting for jobs on the queue %s, with up to %d processes", QUEUE, len(self._pools))
