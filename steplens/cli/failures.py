@@ -4,22 +4,17 @@ from typing import Annotated
 
 import typer
 
-from steplens.cli.sessions import Source
-from steplens.cli.shared import AsJson, Project, Url, Version, connect, console, plain, print_json, print_table
+from steplens.cli.filters import Filters, with_filters
+from steplens.cli.shared import AsJson, Project, Url, connect, console, plain, print_json, print_table
 
 commands = typer.Typer()
 
 
 @commands.command()
+@with_filters
 def failures(
+    filters: Filters,
     project: Project = None,
-    version: Version = None,
-    environment: str | None = None,
-    since: Annotated[str | None, typer.Option(help="A date or time, in UTC unless it has a zone.")] = None,
-    until: str | None = None,
-    tool: str | None = None,
-    fault: Annotated[str | None, typer.Option(help="A fault code, such as unknown_tool.")] = None,
-    source: Source = None,
     limit: Annotated[int, typer.Option(min=1)] = 20,
     url: Url = None,
     as_json: AsJson = False,
@@ -28,12 +23,7 @@ def failures(
     from steplens.schemas.failures import FailureGroup
     from steplens.schemas.results import Page
 
-    groups = list(
-        connect(url, project).pages(
-            Page[FailureGroup], "/v1/failures", limit=limit, version=version, environment=environment, since=since,
-            until=until, tool=tool, fault=fault, source=source,
-        )
-    )  # fmt: skip
+    groups = list(connect(url, project).pages(Page[FailureGroup], "/v1/failures", limit=limit, **filters))
     if as_json:
         print_json(groups)
     elif not groups:

@@ -69,7 +69,7 @@ def timeline(wanted: Filter, found: Facets) -> Timeline:
     if wanted.since and not wanted.until:
         last = max(last, datetime.now(UTC))
     first = min(last, (wanted.since or found.earliest).astimezone(UTC))
-    period = next((name for name, longest in _LONGEST_SPANS.items() if last - first <= longest), "month")
+    period: Period = next((name for name, longest in _LONGEST_SPANS.items() if last - first <= longest), "month")
     step = {"hour": relativedelta(hours=1), "day": relativedelta(days=1), "week": relativedelta(weeks=1)}.get(
         period, relativedelta(months=1)
     )

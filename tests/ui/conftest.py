@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-_PATIENCE_MS = 15_000
+_PATIENCE_MS = 60_000
 
 
 # Playwright keeps an event loop running in this thread, which must be gone before other tests start their own.

@@ -55,6 +55,10 @@ def test_a_mark_tells_its_detail_and_leads_to_its_sessions(page, visit):
     expect(page.locator(".tip")).to_have_text("Mar 6 1 bad of 1 session")
     page.keyboard.press("Enter")
     expect(listed(page)).to_have_text(["broken-1"])
+    page.wait_for_load_state()
+    page.get_by_label("Period").select_option("7d")
+    page.wait_for_url(re.compile("period=7d"))
+    assert "since=" not in page.url
 
 
 @pytest.mark.usefixtures("two_days")
@@ -129,11 +133,11 @@ def test_a_session_is_annotated_and_rescored_and_shows_its_prompt_on_demand(page
 
 
 def test_the_waterfall_leaves_out_pauses_and_opens_a_spans_attributes(page, visit, client):
-    second, hour, named = 1000, 3_600_000, {"session.id": "s"}
+    named = {"session.id": "s"}
     telemetry.send(
         client,
-        telemetry.span(1, 1, attributes=telemetry.reply() | named, start=hour, end=hour + second),
-        telemetry.span(2, 2, attributes=telemetry.tool() | named, start=2 * hour, end=2 * hour + second),
+        telemetry.span(1, 1, attributes=telemetry.reply() | named, start=0, end=1),
+        telemetry.span(2, 2, attributes=telemetry.tool() | named, start=3600, end=3601),
     )
     client.wait_until_scored()
     visit("/session", session_id="s")

@@ -74,11 +74,17 @@ def test_a_project_sees_nothing_of_another(server, client, log):
 
 
 def test_an_annotation_stays_with_its_version_and_needs_no_script(client, log):
-    log(good_session("s", version="v1"), good_session("s", version=None))
-    response = client.http.post("/session/annotate?session_id=s&version=(none)", data={"verdict": "bad"})
+    log(good_session("s", version="v1"), good_session("s", version="v2"))
+    response = client.http.post("/session/annotate?session_id=s&version=v2", data={"verdict": "bad"})
     assert response.status_code == 303
     client.wait_until_scored()
-    assert {each.version: each.verdict for each in client.sessions()} == {"v1": "good", "": "bad"}
+    assert {each.version: each.verdict for each in client.sessions()} == {"v1": "good", "v2": "bad"}
+
+
+def test_sessions_with_no_version_can_be_picked_out(client, log):
+    log(good_session("versioned"), good_session("bare", version=None))
+    [link] = re.findall(r'<a href="([^"]+)">\(none\)</a>', client.http.get("/").text)
+    assert re.findall(r"session_id=(\w+)", client.http.get(html.unescape(link)).text) == ["bare"]
 
 
 def test_an_edit_keeps_the_type_of_what_it_leaves_alone(client):

@@ -13,11 +13,13 @@ router = page_router()
 @router.get("/setup")
 def first_use(request: Request, store: StoreDep) -> Response:
     query = SessionQuery(project=Links(request).project, limit=1)
+    # Asked first, so that the count includes it.
+    newest = next(iter(store.listing.sessions(query).items), None)
     return render(
         request,
         "setup.html",
         status=store.statistics.status(query.project),
-        newest=next(iter(store.listing.sessions(query).items), None),
+        newest=newest,
         diagnoses=store.statistics.diagnoses(query),
         server=str(request.base_url).rstrip("/"),
     )

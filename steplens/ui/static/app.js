@@ -81,11 +81,13 @@ on("submit", "form[data-send]", async (form, event) => {
 on("submit", "form[data-apply]", (form, event) => {
   event.preventDefault();
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-  if (query.has("period")) ["since", "until"].forEach((name) => query.delete(name));
   sessionStorage.focused = document.activeElement.name ?? "";
   location.assign(location.pathname + (query.size ? `?${query}` : ""));
 });
-on("change", "form[data-apply=''] select", (select) => select.form.requestSubmit());
+on("change", "form[data-apply=''] select", (select) => {
+  if (select.name === "period") select.form.querySelectorAll("[name=since], [name=until]").forEach((date) => date.remove());
+  select.form.requestSubmit();
+});
 
 on("click", "[data-theme]", () => {
   const isDark = root.dataset.scheme ? root.dataset.scheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
