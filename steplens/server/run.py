@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 import uvicorn
+from fastapi import FastAPI
 
 from steplens.api.grpc import start_grpc
 from steplens.api.operations import CountRefusals
@@ -21,7 +22,13 @@ _SHUTDOWN_SECONDS = 10
 
 
 class _Server(uvicorn.Server):
+    app: FastAPI
     on_ready: Callable[[], None]
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        # Left to Uvicorn, a wrong setting for some background work would be reported as a traceback.
+        async with self.app.router.lifespan_context(self.app):
+            await super().serve(sockets)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -35,11 +42,13 @@ def serve(settings: Settings, on_ready: Callable[[], None]) -> None:
         running.callback(store.close)
         if store.database.directory:
             store.database.directory.keep_temporary_files()
+        app = create_app(store, settings)
         listener = running.enter_context(_listen(settings))
         grpc_server = start_grpc(store, settings)
         running.callback(lambda: grpc_server.stop(_SHUTDOWN_SECONDS).wait())
         config = uvicorn.Config(
-            CountRefusals(create_app(store, settings)),
+            CountRefusals(app),
+            lifespan="off",
             log_config=None,
             access_log=False,
             server_header=False,
@@ -48,7 +57,7 @@ def serve(settings: Settings, on_ready: Callable[[], None]) -> None:
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         server = _Server(config)
-        server.on_ready = on_ready
+        server.app, server.on_ready = app, on_ready
         # Uvicorn raises the signal again once it has stopped, which would end the process before the store closes.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)

@@ -12,6 +12,7 @@ from uuid import uuid4
 from zlib import crc32
 
 import httpx
+import pytest
 
 from steplens.sdk.client import Client
 
@@ -36,15 +37,16 @@ def free_port():
 class Server:
     """Keyword arguments are settings: `Server(path, max_body_mb=1)` sets STEPLENS_MAX_BODY_MB.
 
-    A test about the data directory itself passes `clickhouse_url=""`.
+    It is embedded whatever CLICKHOUSE_URL says when given `clickhouse_url=""`, or a folder that has a data directory.
     """
 
     def __init__(self, folder: Path, environment=None, **settings):
-        self.data, self.log = folder / "data", folder / "server.log"
+        self._data, self.log = folder / "data", folder / "server.log"
         folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        if CLICKHOUSE_URL and "clickhouse_url" not in settings:
+        self._is_redirected = CLICKHOUSE_URL and "clickhouse_url" not in settings and not self._data.exists()
+        if self._is_redirected:
             database = f"{DATABASE_PREFIX}{crc32(bytes(folder)):x}"
             settings = {"clickhouse_url": CLICKHOUSE_URL, "clickhouse_database": database} | settings
         settings = {"scoring_processes": 1, "lease_seconds": 3} | settings
@@ -54,8 +56,14 @@ class Server:
         self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         self.process = None
 
+    @property
+    def data(self):
+        if self._is_redirected:
+            pytest.skip("it is about the embedded data directory")
+        return self._data
+
     def start(self):
-        command = [sys.executable, "-m", "steplens", "serve", "--data", self.data, "--port", str(self.port)]
+        command = [sys.executable, "-m", "steplens", "serve", "--data", self._data, "--port", str(self.port)]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
         deadline = time.monotonic() + 120
