@@ -34,7 +34,7 @@ _NUMBERED = word_set("""order account phone case flight tracking card ticket inv
 reservation reference policy customer passport license api access promo coupon discount verification member""")
 _ENTITY = word_set("""city cities town location locations loc destination origin address place name names customer
 recipient recipients user person company author player team artist country hotel restaurant contact employee patient
-attendee attendees participants assignee owner""")
+attendee attendees participants assignee owner passenger passengers guest traveler traveller payee beneficiary""")
 _SETTING = word_set("""limit page offset cursor k top topk results timeout precision decimals decimal places digits
 round rounding seed depth retries format unit units language lang locale timezone tz zone sort mode model encoding
 style size resolution quality lat latitude lon lng long longitude coordinates index tokens lines""")

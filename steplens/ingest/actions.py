@@ -12,9 +12,24 @@ from steplens.schemas.errors import InvalidInput
 from steplens.schemas.jsontext import as_text, loads, parsed
 
 _WRAPPER = re.compile(r"\A(?:```\w*|`|<tool_call>)\s*|(?:```|`|</tool_call>)\Z")
-_REACT = re.compile(r"(?:^|\n)Action: *([^\n]+)\n\s*Action Input:(.*)", re.S | re.I)
+_REACT = re.compile(
+    r"(?:^|\n)(?:Action|Tool|Function)(?:[ _]name)?: *([^\n,]{1,200})[\n,]\s*"
+    r"(?:(?:Action|Tool)[ _])?(?:Input|Args|Arguments|Parameters):(.*)",
+    re.S | re.I,
+)
+_LEAD_IN = re.compile(
+    r"\A(?:(?:call(?:ing|ed)?|invok(?:e|ing|ed)|using|tool call)(?: tool)?:? +|(?:\w+ = )?(?:await )?)", re.I
+)
+_PRINTED = re.compile(r"print\((?:default_api\.)?([\w.]+\(.*\))\)", re.S)
+_NAMED_OBJECT = re.compile(
+    r"""(?:<function=|tool=')([\w./-]+)(?:>|' tool_input=)(\{.*?\})(?:</function>| log=.*)?""", re.S
+)
+_NAME_THEN_WITH = re.compile(r"`?([\w./-]+)`? with (?:\w+:? )?`?(\{.*\})`?", re.S)
+_NAME_THEN_PAIRS = re.compile(r"([\w./-]+):? (?:with )?(\w+=.*)", re.S)
+_STRING_OR_KEY = re.compile(r"""("(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?)|(?<!\w)(\w++): """, re.S)
 _LABEL = re.compile(r"(?:\A|\n)Action(?: \d+)?:", re.I)
 _CALL = re.compile(r"([\w./:-]+)\s*\((.*)", re.S)
+_NEXT_CALL = re.compile(r"\)[;,]?[ ]?\n[\w.]{1,200}\(")
 _BRACKETS = re.compile(r"([\w./-]+)\[(.*)\]", re.S)
 _NAME_THEN_OBJECT = re.compile(r"([\w./-]+)[\s:]*(\{.*)", re.S)
 _JSON_NAME = re.compile(r"""["'](?:name|tool|tool_name)["']\s*:\s*["']([^"']+)""")
@@ -34,13 +49,31 @@ def parse_action(action: str) -> ToolCall:
     text = _unwrapped(_LABEL.split(text, maxsplit=1)[-1])
     if text.startswith(("{", "[")):
         return _json_call(text)
+    return _written_call(_LEAD_IN.sub("", text)) or ToolCall("", text)
+
+
+def _written_call(text: str) -> ToolCall | None:
+    if match := _PRINTED.fullmatch(text):
+        text = match[1]
     if match := _CALL.fullmatch(text):
-        return ToolCall(match[1], _call_arguments(match[2]))
+        arguments = _call_arguments(match[2])
+        if isinstance(arguments, str):
+            if _NEXT_CALL.search(arguments):
+                return None
+            # get_forecast(city: "Oslo")
+            relabelled = _call_arguments(_STRING_OR_KEY.sub(lambda part: part[1] or f"{part[2]}=", match[2]))
+            arguments = arguments if isinstance(relabelled, str) else relabelled
+        return ToolCall(match[1], arguments)
+    if match := _NAMED_OBJECT.fullmatch(text) or _NAME_THEN_WITH.fullmatch(text):
+        given = parse_arguments(match[2])
+        return ToolCall(match[1], python_literal(given) if isinstance(given, str) else given)
+    if (match := _NAME_THEN_PAIRS.fullmatch(text)) and isinstance(pairs := _call_arguments(f"{match[2]})"), dict):
+        return ToolCall(match[1], pairs)
     if match := _BRACKETS.fullmatch(text):
         return ToolCall(match[1], [match[2]])
     if match := _NAME_THEN_OBJECT.fullmatch(text):
         return ToolCall(match[1], parse_arguments(match[2]))
-    return ToolCall(text, {}) if re.fullmatch(r"[\w./-]+", text) else ToolCall("", text)
+    return ToolCall(text, {}) if re.fullmatch(r"[\w./-]+", text) else None
 
 
 def parse_arguments(arguments: Any) -> Any:
@@ -94,6 +127,10 @@ def _json_call(text: str) -> ToolCall:
         arguments: Any = next((value[key] for key in _ARGUMENT_KEYS if key in value), {})
         is_plain_text = isinstance(arguments, str) and arguments[:1] not in ("{", "")
         return ToolCall(as_text(name), [arguments] if is_plain_text else parse_arguments(arguments))
+    if isinstance(value, dict) and len(value) == 1:
+        [(name, arguments)] = value.items()
+        if isinstance(arguments, dict) and name not in _ARGUMENT_KEYS:
+            return ToolCall(name, arguments)
     named = _JSON_NAME.search(text)
     return ToolCall(named[1] if named else "", text)
 

@@ -86,7 +86,7 @@ class _Chat:
         step = self._take_call(result)
         if step:
             step.tool_response = result.text
-            step.error = bool(result.error) or looks_like_error(result.text)
+            step.error = bool(result.error) or looks_like_error(result.text, step.tool_name)
 
     def _take_call(self, result: ToolResult) -> Interaction | None:
         """The call with the result's id, or else one of the latest reply's: that of its name, or the first."""

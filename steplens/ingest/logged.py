@@ -87,7 +87,8 @@ def _add_call(interaction: Interaction, logged: LoggedInteraction) -> None:
         call = parse_action(action)
         interaction.action, interaction.tool_name, interaction.arguments = action, call.name, call.arguments
     interaction.tool_response = _given(logged.tool_response)
-    interaction.error = looks_like_error(interaction.tool_response or "") if logged.error is None else logged.error
+    result = interaction.tool_response or ""
+    interaction.error = looks_like_error(result, interaction.tool_name) if logged.error is None else logged.error
 
 
 def _continue_from(previous: Interaction | None, interactions: list[Interaction]) -> None:

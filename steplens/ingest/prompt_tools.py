@@ -23,8 +23,11 @@ _LINE = re.compile(
     rf"\s*+(?P<bullet>[-*•>]|\d+[.)]|#+)?\s*+(?:def |function |(?i:tool(?: name)?|name): ?)?[`*]*+{_NAME}[`*]*+"
     rf"(?:{_SIGNATURE}|\s\([^()]*\))?[`*]*+\s*+(?:(?:->|[:–—-])\s*+(?P<description>.*))?"
 )
+_TOOL_LABEL = re.compile(r"\W{0,4}tool name:", re.I)
+_DETAILS = re.compile(r"[\W]{0,8}(?:parameters|arguments|args|inputs?|returns)\W{0,4}", re.I)
 _INLINE_HEADING = re.compile(
-    r"\b(?:tools?|functions?)(?: (?:available|you can \w+|you have|are))*:|\b(?:the tools?|tools are|one of(?= ?\[))", re.I
+    r"\b(?:tools?|functions?)(?: (?:available|you can \w+|you have|are))*:|\b(?:the tools?|tools are|one of(?= ?\[))",
+    re.I,
 )
 _INLINE_CALL = re.compile(rf"(?<![\w.-]){_NAME}{_SIGNATURE}(?:\s*(?:->|[:–—-])\s(?P<description>[^;,.]*))?")
 _INLINE_NAME = re.compile(
@@ -81,14 +84,19 @@ def _is_schema(parameters: dict[str, Any] | None) -> bool:
 
 def _listed(lines: list[str]) -> Iterator[Tool]:
     """One tool to a line, under a heading that mentions tools. A signature with a description needs no heading."""
-    listing, indent = False, None
+    listing, indent, details = False, None, False
     for line in lines:
         depth = len(line) - len(line.lstrip())
         if not line or (indent is not None and depth > indent):
             continue  # a tool's parameters are indented under it
-        if (entry := _LINE.fullmatch(line)) and _names_a_tool(entry, listing):
+        if details and line.lstrip().startswith(("-", "*")) and not line.startswith("**"):
+            continue  # or listed under a label
+        details = False
+        if (entry := _LINE.fullmatch(line)) and (_names_a_tool(entry, listing) or _TOOL_LABEL.match(line)):
             listing, indent = True, depth
             yield _tool(entry)
+        elif listing and _DETAILS.fullmatch(line):
+            details = True
         elif line.endswith((":", ">", "*")) or line.startswith("#"):
             listing, indent = bool(_MENTION.search(line)), None
 

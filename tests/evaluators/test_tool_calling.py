@@ -241,3 +241,8 @@ def test_a_remote_reference_is_never_fetched():
         finally:
             server.shutdown()
     assert not fetched
+
+
+def test_a_log_in_its_own_words_is_not_a_broken_call():
+    assert score("Weather in Oslo?", "", "I looked up the weather").state == "not_applicable"
+    assert score("Weather in Oslo?", "", '{"city": "Os').fault == "unparseable_arguments"

@@ -12,6 +12,15 @@ from steplens.ingest.actions import format_action, parse_action
         '<tool_call>{"function": {"name": "forecast", "arguments": "{\\"city\\": \\"Oslo\\"}"}}</tool_call>',
         'Thought: look it up\nAction: forecast\nAction Input: {"city": "Oslo"}',
         'forecast {"city": "Oslo"}',
+        'forecast(city: "Oslo")',
+        'sky = await forecast({city: "Oslo"})',
+        'print(default_api.forecast(city="Oslo"))',
+        '{"forecast": {"city": "Oslo"}}',
+        'Tool: forecast, Args: {"city": "Oslo"}',
+        "Invoking: `forecast` with `{'city': 'Oslo'}`",
+        "Calling forecast with city=Oslo",
+        '<function=forecast>{"city": "Oslo"}</function>',
+        "tool='forecast' tool_input={'city': 'Oslo'} log='x'",
     ],
 )
 def test_ways_of_writing_a_call(action):
@@ -26,6 +35,8 @@ def test_ways_of_writing_a_call(action):
         ("ping", "ping", {}),
         ('forecast(city="Os', "forecast", 'city="Os'),
         ("I give up", "", "I give up"),
+        ('note(text: "to do: milk")', "note", {"text": "to do: milk"}),
+        ("first(1)\nsecond(2)", "", "first(1)\nsecond(2)"),
     ],
 )
 def test_other_actions(action, name, arguments):

@@ -74,6 +74,17 @@ def test_tools_listed_in_a_prompt(prompt):
     assert [tool.name for tool in tools_in_prompt(prompt)] == ["get_location", "get_forecast"]
 
 
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "# Tools\n\n## get_location\nParameters:\n- exact (boolean)\n\n## get_forecast\n\n# Rules\n- brevity: always",
+        "Tool Name: get_location\nTool Description: where\n\nTool Name: get_forecast\nTool Description: weather",
+    ],
+)
+def test_tools_with_a_section_each(prompt):
+    assert [tool.name for tool in tools_in_prompt(prompt)] == ["get_location", "get_forecast"]
+
+
 def test_capitalised_tools_in_a_react_prompt():
     prompt = (
         "You have access to the following tools:\n\nSearch: looks things up\nCalculator: does sums\n\n"

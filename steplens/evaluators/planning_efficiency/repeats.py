@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from steplens.evaluators.calls import call_key, effect_of, is_transient, verb_of
+from steplens.evaluators.calls import argument_values, call_key, effect_of, is_transient, verb_of
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.reactions import asks_again
 from steplens.evaluators.text import MAX_CHARACTERS, NUMBER_WORDS, quote, words
@@ -20,6 +20,7 @@ _WAITING = re.compile(
     r"(?<![a-z])(?:pending|running|queued|processing|in.progress|waiting|starting|building|not.(?:yet|ready))\b", re.I
 )
 _ACKNOWLEDGEMENT = re.compile(r"\W*(?:(?:status|result|ok|done|success|true)\W*){0,3}", re.I)
+_USER_LABEL = re.compile(r"""^(?:user|human|customer):|["']role["']: ?["']user""", re.I | re.M)
 _PATIENCE = 3
 """Identical attempts that are reasonable while an error or a job may yet pass."""
 _REWARDED_ATTEMPTS, _REWARDED_POLLS = 5, 30
@@ -47,9 +48,13 @@ class Repeats:
         """None for a call not made before, and a Score if there is no telling why it was made again."""
         key = self._keys[position]
         history = self._seen.get(key)
-        found = None
+        found: Finding | Score | None = None
         if history is None:
             history = self._seen[key] = _History(step, self._epoch)
+            # The steps before the first one exist only as its logged history.
+            if not position and step.history and (earlier := _times_in_history(step)) > 1:
+                history.attempts += earlier
+                found = _same_result(step, history.attempts, pays_off=False)
         else:
             found = self._repeated(step, history, self._final[key, step.turn])
         if history.attempts == 1 and not step.error and effect_of(step.tool_name) != "read":
@@ -88,6 +93,17 @@ class Repeats:
             return Finding(0.7 if step.error else 0.95, "The same call again, with a new result.")
         history.attempts = attempts
         return _same_result(step, attempts, pays_off=_essence(final) not in history.results)
+
+
+def _times_in_history(step: Interaction) -> int:
+    """How often a lookup and its result stand in the logged history, since the user last spoke."""
+    result = words(step.tool_response or "")[:50]
+    if not result or step.error or effect_of(step.tool_name) != "read":
+        return 0
+    since_request = _USER_LABEL.split(step.history[-MAX_CHARACTERS:])[-1]
+    values = {word for value in argument_values(step.arguments) for word in words(value[:200])}
+    after_calls = (words(text) for text in since_request.split(step.tool_name)[1:][-_REWARDED_POLLS:])
+    return sum(values.issubset(said) and f" {' '.join(result)} " in f" {' '.join(said)} " for said in after_calls)
 
 
 def _times_asked(step: Interaction) -> float:

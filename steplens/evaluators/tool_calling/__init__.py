@@ -41,6 +41,10 @@ def _score_call(steps: list[Interaction], position: int, toolbox: Toolbox, sourc
     call = steps[position]
     if not call.tool_name and not call.arguments:
         return Score(state="not_applicable", reason="No action was captured.")
+    # Text in no known syntax is the log's wording, and says nothing of the call. Broken JSON is the model's.
+    if not call.tool_name and isinstance(call.arguments, str) and not call.arguments.startswith(("{", "[")):
+        reason = 'The action is not one call in a known syntax. Log each call as {"name", "arguments"}.'
+        return Score(state="not_applicable", reason=reason)
     tool = toolbox.find(call.tool_name)
     if tool is None and toolbox.tools and call.tool_name:
         return combine([unknown_tool(call, toolbox)], "")

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
@@ -27,10 +28,13 @@ _FULL_FIT = 0.85
 _GOOD_FIT = 0.62
 _SOME_FIT = 0.3
 _NO_FIT = 0.15
+_TIE = 0.1
 _FOLLOW_UP_WORDS = 6
 _MAX_RIVALS = 60
 _AMBIENT = word_set("""location position time date now today clock timezone user profile account customer context
 config settings preferences schema schemas table tables columns workspace environment system available supported""")
+_PERSONAL = word_set("i me my we us our")
+_NAME = re.compile(r"[a-z,] [A-Z][a-z]")
 # Verbs with consequences, and the other ways in which people ask for the same.
 _CONSEQUENCES = [
     (word_set(verbs), frozenset(map(stem, word_set(f"{verbs} {others}"))))
@@ -104,7 +108,22 @@ def check_choice(context: Context) -> Doubt | None:
         value = max(value, 0.8 if rival else 0.9) if own > _NO_FIT or not _is_out_of_place(context, rival) else 0.4
     elif not _is_whole_story(context, rival):
         value = max(value, (0.58 if rival else 0.68) + 0.3 * value)
+    elif not rival and _is_paraphrase(context, own, passed):
+        value = max(value, 0.62 + 0.1 * value)
     return Doubt(value, "wrong_tool", reason, evidence=[call.tool_name, call.input])
+
+
+def _is_paraphrase(context: Context, own: float, passed: frozenset[str]) -> bool:
+    """Whether the agent chose among several tools, for a request that may state a need and not name the job."""
+    if len(context.toolbox.tools) < 2:
+        return False
+    request = context.call.input[:2000]
+    asked = content_words(request)
+    if not passed.isdisjoint(asked | {word[:3] for word in asked}):  # "Boston", or "BOS"
+        return True
+    if _PERSONAL.isdisjoint(words(request)) or _NAME.search(request):
+        return False
+    return all(fit(request, other) < own + _TIE for other in islice(context.toolbox.tools.values(), _MAX_RIVALS))
 
 
 def _conversation(context: Context) -> list[str]:
@@ -138,9 +157,9 @@ def _is_on_the_way(context: Context) -> bool:
     call, tool = context.call, context.tool
     roles = [argument_role(name) for name in context.arguments]
     if context.sources.last_result:
-        brought = content_words(context.sources.last_result) - content_words(call.input)
+        brought, asked = content_words(context.sources.last_result), content_words(call.input)
         taken = (content_words(value) for value in argument_values(context.arguments) if len(value) > 3)
-        if "identifier" in roles or any(parts and parts <= brought for parts in taken):
+        if "identifier" in roles or any(parts <= brought and not parts <= asked for parts in taken):
             return True
     if tool.kind == "action":
         return False

@@ -21,7 +21,7 @@ from steplens.evaluators.text import (
 )
 from steplens.evaluators.tool_calling.context import NEARBY, Context
 from steplens.evaluators.tool_calling.doubts import Doubt, shown
-from steplens.evaluators.tool_calling.sources import EMAIL, PHONE_DIGITS, digit_runs
+from steplens.evaluators.tool_calling.sources import EMAIL, PHONE_DIGITS, VERSION_NUMBER, digit_runs
 from steplens.evaluators.tool_calling.toolbox import Parameter
 
 _PLACEHOLDER = re.compile(
@@ -33,7 +33,7 @@ _OPAQUE = re.compile(r"#?(?=[\w-]*\d{3})(?=[\w-]*[A-Za-z])[\w-]{5,64}")
 _CODE = re.compile(r"[A-Z]{1,5}(?:[./-][A-Z]{1,4})?|[a-z]{2}(?:[-_][A-Za-z]{2})?|[A-Z]\w+/[\w/+-]+|#[0-9A-Fa-f]{3,8}")
 _SELF = word_set("me self current primary default all any auto none latest root main")
 _OPEN_CHOICE = word_set("""random sample example examples test dummy fake mock suggest recommend pick choose invent
-major popular famous several few""")
+major popular famous several few idea ideas suggestion suggestions recommendation recommendations something""")
 _DESCRIBED_PLACE = re.compile(
     r"\b(?:(?i:capital|largest|biggest|tallest|born|birthplace|headquarter\w*|home of|author of|director of|who)\b"
     r"|(?:the|at|near) [A-Z])"
@@ -46,6 +46,7 @@ _ENDS = {
     "to": word_set("to destination target end arrival"),
 }
 _BOTH_WAYS = word_set("return returning back round roundtrip versa both reverse")
+_STEPPED = word_set("next previous prior bump before after back rollback revert patch minor major newer older latest")
 _NOWHERE = "appears nowhere in the request, the instructions or an earlier result"
 _RELATED = 0.42
 
@@ -63,6 +64,8 @@ def check_text(context: Context, parameter: Parameter, value: str) -> Doubt | No
         is_empty = parameter.required and not value.strip()
         return Doubt(0.4, "missing_argument", reason, parameter.name, [context.call.action]) if is_empty else None
     asked = words(context.call.input)
+    if value.count(".") > 1 and _STEPPED.isdisjoint(asked) and (doubt := _check_version(context, parameter, value)):
+        return doubt
     missing = [word for word in parts if word not in asked and word not in context.sources.words]
     if not missing:
         return _check_stale(context, parameter, value) or _check_wording(context, parameter, value)
@@ -72,6 +75,18 @@ def check_text(context: Context, parameter: Parameter, value: str) -> Doubt | No
     if parameter.role == "identifier" or (parameter.role != "setting" and _OPAQUE.fullmatch(value)):
         return _check_identifier(context, parameter, value, missing)
     return _check_name(context, parameter, value, missing)
+
+
+def _check_version(context: Context, parameter: Parameter, value: str) -> Doubt | None:
+    """Finds 3.1.7 where the request says 3.2.0. Its parts alone may well occur in the session."""
+    own = VERSION_NUMBER.fullmatch(value.removeprefix("v"))
+    if not own or own[0] in context.sources.versions or not context.sources.complete:
+        return None
+    stated = VERSION_NUMBER.findall(context.call.input[:5000])
+    if len(stated) != 1 or stated[0] in context.values_of_turn or stated[0].count(".") != value.count("."):
+        return None
+    reason = f"`{parameter.name}` is {shown(value)}, but the request says {stated[0]}."
+    return Doubt(0.3, "contradicts_request", reason, parameter.name, [value, context.call.input])
 
 
 def _check_query(context: Context, parameter: Parameter, query: str) -> Doubt | None:
@@ -86,6 +101,8 @@ def _check_query(context: Context, parameter: Parameter, query: str) -> Doubt | 
         return None
     reason = f"The query {shown(query)} has nothing in common with the request or with anything found so far."
     is_fault = context.sources.complete and len(sought) > 1 and not _is_open(context) and "select" not in sought
+    # The agent may know the name of what the request only describes.
+    is_fault = is_fault and not (query[:1].isupper() and _DESCRIBED_PLACE.search(request[:2000]))
     return Doubt(0.42 if is_fault else 0.75, "unrelated_query", reason, parameter.name, [query, request])
 
 

@@ -2,9 +2,9 @@
 
 import math
 import re
-from itertools import combinations, islice
+from itertools import combinations, islice, permutations
 
-from steplens.evaluators.text import cached, numbers, stem, word_set, words
+from steplens.evaluators.text import cached, is_english, numbers, stem, word_set, words
 from steplens.evaluators.tool_calling.context import Context
 from steplens.evaluators.tool_calling.doubts import Doubt
 from steplens.evaluators.tool_calling.grounding import check_text
@@ -47,6 +47,8 @@ _PERIODS = {
     **{"hour": (60, 3600, 15, 30, 90), "minute": (60,), "century": (100,), "noon": (12,), "weekend": (2,)},
 }
 _STAKES = word_set("amount price quantity qty cost total")
+_FEW = 10
+_SHARES = (1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 2, 3, 100, 0.01)
 _CLOCK = word_set("year month day date time timestamp hour hours minute")
 
 
@@ -80,10 +82,29 @@ def check_number(context: Context, parameter: Parameter, value: float) -> Doubt 
         is_fault = is_fault and context.sources.complete and not context.sources.last_result
         return Doubt(0.42 if is_fault else 0.7, "contradicts_request", reason, name, [*evidence, context.call.input])
     reason = f"`{name}` is {value}, which was not given and does not follow from the request."
-    if size in (0, 1) or context.sources.last_result or not context.sources.complete:
+    if size in (0, 1) or not context.sources.complete:
         return Doubt(0.9, "invented_value", reason, name, evidence)
-    has_stakes = context.tool.kind == "action" and not _STAKES.isdisjoint(words(name)) and not given
-    return Doubt(0.42 if has_stakes else 0.72 if parameter.required else 0.8, "invented_value", reason, name, evidence)
+    has_stakes = context.tool.kind == "action" and not _STAKES.isdisjoint(words(name))
+    has_stakes = has_stakes and (bool(given) or is_english(context.call.input))  # only English number words are read
+    if has_stakes and ((not given and not context.sources.last_result) or _is_out_of_reach(context, size)):
+        reason = f"`{name}` is {value}, which neither the request nor a result gives or implies."
+        return Doubt(0.42, "invented_value", reason, name, evidence)
+    value = 0.9 if context.sources.last_result else 0.72 if parameter.required else 0.8
+    return Doubt(value, "invented_value", reason, name, evidence)
+
+
+def _is_out_of_reach(context: Context, size: float) -> bool:
+    """Whether the session has few numbers, and no share, sum or product of them gives this one."""
+    known = context.sources.few_numbers(_FEW)
+    if known is None:
+        return False
+    results = {number * share for number in known for share in _SHARES}
+    for a, b in permutations(known, 2):
+        results |= {a + b, a - b, a * b, b and a / b, a * b / 100, a * (1 + b / 100), a * (1 - b / 100)}
+    if size % 1 or size > _FEW:  # three numbers reach almost any small count
+        results |= {each for a, b, c in permutations(known, 3) for each in (a + b + c, a + b - c, a * b + c, a - b - c)}
+        results.add(sum(number for number in known if number % 1))
+    return not any(abs(size - result) < 0.011 for result in results)
 
 
 def unused_numbers(context: Context) -> list[float]:

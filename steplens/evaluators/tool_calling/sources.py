@@ -8,9 +8,13 @@ from steplens.evaluators.text import MAX_CHARACTERS, numbers, readable, stems, w
 from steplens.schemas.session import Interaction
 
 EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,6}")
+VERSION_NUMBER = re.compile(r"(?<![\d.])\d{1,4}(?:\.\d{1,5}){2,3}(?!\.?\d)")
+"""Also an IPv4 address."""
 _DIGITS = re.compile(r"\d+")
 _SPACED_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){6,20}")
 _ATTACHMENT = re.compile(r"\[(?:input_)?(?:image|audio|file|document|video|blob|uri)\w*\]|;base64,")
+_DATE = re.compile(r"\b\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]{2,12})?")
+_BRIEF = 5_000
 PHONE_DIGITS = 7
 
 
@@ -50,6 +54,7 @@ class Sources:
         self.stems = _Index(self._texts, stems)
         self.numbers = _Index(self._texts, numbers)
         self.exact = _Index(self._texts, _exact_forms)
+        self.versions = _Index(self._texts, VERSION_NUMBER.findall)
         self.requests: list[str] = []
         self.last_reply = self.last_result = ""
 
@@ -83,6 +88,13 @@ class Sources:
                 for value in argument_values(step.arguments):
                     result = result.replace(value, " ") if len(value) > 2 else result
             self.add(result)
+
+    def few_numbers(self, most: int) -> frozenset[float] | None:
+        """Every number so far outside dates, unless there are more than `most`."""
+        if len(self._texts) > 2 * most or max(map(len, self._texts), default=0) > _BRIEF:
+            return None
+        found = frozenset().union(*(numbers(_DATE.sub(" ", text)) for text in self._texts))
+        return found if len(found) <= most else None
 
     @property
     def complete(self) -> bool:

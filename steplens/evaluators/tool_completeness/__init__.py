@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from steplens.evaluators.calls import argument_values
-from steplens.evaluators.text import content_sequence, looks_english, quote, words
+from steplens.evaluators.text import content_sequence, looks_english, numbers, quote, stems, words
 from steplens.evaluators.tool_completeness.failures import check_failure
 from steplens.evaluators.tool_completeness.passages import answer_odds, is_prose, lacks_figure, measure
 from steplens.evaluators.tool_completeness.records import judge_record
@@ -18,6 +18,11 @@ VERSION = 1
 _MAX_QUESTIONS = 3
 _STEEPNESS = 2  # puts a typical answer near 0.95, level with a clean record
 _OFF_TOPIC = 0.25
+_RESERVATION = re.compile(
+    r"\b(?:sorry|unfortunately|unable|however|only (?:found|says?|mentions?)|no (?:information|mention|details?)"
+    r"|\w*n[o'’]t (?:\w+ )?(?:find|say|mention|specif|cover|contain|state|includ|provid|answer|sure|know))",
+    re.I,
+)
 _PROGRAM = re.compile(r"\s*(?:select\b.{1,2000}\bfrom\b|with \w+ as|query ?[\w(]*\s*\{|\{)", re.I | re.S)
 
 
@@ -48,10 +53,24 @@ def _score_result(steps: list[Interaction], position: int) -> Score:
         for echo in (f'"query": "{question}"', f'"query":"{question}"'):
             result = result.replace(echo, "", 1)
     if asked and is_prose(result) and looks_english(result):
-        return _judge_passages(asked, result, quote(call.tool_response or ""))
+        found = _judge_passages(asked, result, quote(call.tool_response or ""))
+        if found.fault == "incomplete_result" and _is_answered_from(call, steps[position + 1 : position + 2]):
+            return Score(0.55, "The result shares few words with the query, but the reply answers from it.")
+        return found
     if not call.input and not asked:
         return Score(state="not_applicable", reason="The request was not captured, so nothing says what was needed.")
     return judge_record(steps, position, result, is_search=bool(asked))
+
+
+def _is_answered_from(call: Interaction, following: list[Interaction]) -> bool:
+    """Whether the agent next replies, with no reservation, in figures or words that it got from the result."""
+    if not following or following[0].type != "generation" or following[0].turn != call.turn:
+        return False
+    reply, result = following[0].output, call.tool_response or ""
+    new = stems(reply) - stems(call.input)
+    taken = new & stems(result)
+    has_figure = not numbers(result).isdisjoint(numbers(reply) - numbers(call.input))
+    return (has_figure or len(taken) > max(1, len(new) / 2)) and not _RESERVATION.search(reply, 0, 2000)
 
 
 def questions(call: Interaction) -> list[str]:

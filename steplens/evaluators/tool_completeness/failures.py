@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from steplens.evaluators.calls import argument_values
+from steplens.evaluators.calls import argument_values, verb_of
 from steplens.evaluators.text import name_words, quote, word_set
 from steplens.evaluators.tool_names import tool_kind
 from steplens.schemas.jsontext import parsed
@@ -18,6 +18,18 @@ _BLANKS = word_set("""null none nil undefined nan n/a [] {} () "" '' [[]] [{}]""
 # To find none of these is an answer.
 _TROUBLES = word_set("""alert alerts warning warnings error errors issue issues incident incidents conflict conflicts
 outage outages problem problems violation violations vulnerabilities failures delays changes unread overdue lint""")
+_AGENDAS = word_set("calendar events meetings appointments reminders agenda tasks")
+_EXACT_SEARCHES = word_set("grep ripgrep rg glob")
+# These hold only what was put into them, so their silence proves nothing.
+_LIBRARIES = word_set("web google bing internet wikipedia wiki docs documents documentation knowledge kb help faq")
+_ASKS_WHETHER = re.compile(
+    r"\b(?:(?:is|are|were|was) there|(?:do|does|did|have|has|are|is) (?:\w+ ){0,3}any(?:one|thing|body|where)?"
+    r"|(?:check|see|verify) (?:if|whether|for)|(?:make sure|ensure|verify|confirm|if|unless) (?:that )?"
+    r"(?:there|no|nothing))\b",
+    re.I,
+)
+_MISSING = re.compile(r"not[ _]found|n[o']t exist|no such", re.I)
+_TURNED_DOWN = word_set("failed declined denied rejected")
 _RUNNERS = word_set("run execute exec bash shell terminal command cmd python code interpreter repl edit editor")
 _REFUSAL = re.compile(
     r"""\W{0,4}(?:(?:sorry|oops)\W{1,3})?(?:
@@ -54,6 +66,8 @@ def check_failure(call: Interaction, result: str) -> Score | None:
         return None
     value = parsed(result)
     notice = _notice(value)
+    if isinstance(value, dict) and _was_turned_down(call, value):
+        return _error(result)
     if _is_empty(call, value) or _NOTHING.match(notice):
         return _nothing(call, result, notice)
     return _error(result) if _REFUSAL.match(notice) else None
@@ -62,6 +76,12 @@ def check_failure(call: Interaction, result: str) -> Score | None:
 def _error(result: str) -> Score:
     reason = "The tool returned an error instead of a result."
     return Score(0.0, reason, "tool_error", [quote(result)] if result.strip() else ())
+
+
+def _was_turned_down(call: Interaction, fields: dict[str, Any]) -> bool:
+    """Whether an action's own status says that it did not happen, and that is not the status that it set."""
+    status = str(fields.get("status")).lower()
+    return status in _TURNED_DOWN and tool_kind(call.tool_name) == "action" and status[:3] not in call.action.lower()
 
 
 def _notice(value: Any) -> str:
@@ -103,5 +123,21 @@ def _nothing(call: Interaction, result: str, notice: str) -> Score:
         return Score(0.7, "The command printed nothing, and no error.")
     if not _TROUBLES.isdisjoint(name_words(f"{call.tool_name} {notice or result}")[:12]) and '"error' not in result:
         return Score(0.85, "The tool reports that there is nothing amiss, which is an answer.", evidence=evidence)
+    if kind != "action" and not _MISSING.search(notice) and _none_is_an_answer(call, result):
+        return Score(0.7, "The tool found none, which can be the answer to this request.", evidence=evidence)
     reason = "The tool found nothing. Check its arguments, or whether it holds this information at all."
     return Score(0.15, reason, "empty_result", evidence)
+
+
+def _none_is_an_answer(call: Interaction, result: str) -> bool:
+    """A free day, a pattern that occurs nowhere, or an empty list for a user who asked whether there are any."""
+    named = name_words(call.tool_name) or ("",)
+    if not _EXACT_SEARCHES.isdisjoint(named):
+        return True
+    if result.strip().lower() in _BLANKS - {"[]"} or not _LIBRARIES.isdisjoint(named):
+        return False
+    verb = verb_of(call.tool_name)
+    if not _AGENDAS.isdisjoint(named) and verb not in ("search", "find"):
+        return True
+    lists = verb in ("list", "search", "find", "query") or "sql" in named or named[-1].endswith("s")
+    return lists and bool(_ASKS_WHETHER.search(call.input, 0, 1000))
