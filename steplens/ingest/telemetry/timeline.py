@@ -246,4 +246,4 @@ def _add_action(step: Interaction, action: Action) -> None:
             ]
     step.action = format_action(step.tool_name, step.arguments)
     step.tool_response = response and readable_json(response)
-    step.error = failed or (response is not None and looks_like_error(response))
+    step.error = failed or (response is not None and looks_like_error(response, step.tool_name))
