@@ -12,6 +12,7 @@ from steplens.api.access.policy import INGEST
 from steplens.api.context import PROJECT_HEADER, project_in_header
 from steplens.api.operations import refusals
 from steplens.api.otlp import reply_to
+from steplens.experiments.traces import move_to_their_runs, of_runs
 from steplens.ingest.otlp.split import Signal, split_export
 from steplens.schemas.errors import InvalidInput, SteplensError, Unavailable
 from steplens.settings import Settings
@@ -50,6 +51,8 @@ def _export(store: Store, gate: Gate, signal: Signal, bodies: Iterator[bytes], c
     try:
         pinned = None if gate.is_open else _key_project(gate, metadata.get("authorization"), context)
         export = split_export(signal, next(bodies, b""), pinned or project_in_header(metadata.get(PROJECT_HEADER)))
+        if not pinned:
+            move_to_their_runs(store, of_runs(export.records))
         store.writer.submit(export.records).result()
     except InvalidInput as error:
         _refuse(context, grpc.StatusCode.INVALID_ARGUMENT, str(error))

@@ -41,7 +41,10 @@ class PersonalData:
             return MASK + self._digest(text.casefold().encode(errors="replace"), 10) + (_DOMAIN if "@" in text else "")
         # A number stays a number, with its separators: it may stand in JSON without quotes.
         digits = "".join(_DIGIT.findall(text))
-        if not digits or (digits.startswith(_NUMBER_MASK) and len(digits) >= _FEWEST_DIGITS):
+        # A short number's mask has more digits in front, which the pattern may leave out.
+        before = found.string[max(found.start() - _FEWEST_DIGITS, 0) : found.start()]
+        whole = before[len(before.rstrip("0123456789")) :] + digits
+        if not digits or (whole.startswith(_NUMBER_MASK) and len(whole) >= _FEWEST_DIGITS):
             return text
         count = max(len(digits), _FEWEST_DIGITS)
         others = _NUMBER_MASK + "".join(
