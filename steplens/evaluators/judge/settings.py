@@ -40,6 +40,8 @@ class JudgeSettings(BaseSettings):
     sample_rate: Fraction = 1
     filter: str = ""
     """A query string as for `GET /v1/sessions`, which offline rollups have to match."""
+    evaluation_runs: bool = False
+    """Whether it takes the sessions of evaluation runs, which would use up the budget that their scorers need."""
     only_uncertain: bool = False
     uncertain_margin: float = Field(0.3, gt=0, le=0.5)
 

@@ -17,6 +17,11 @@ _EMPTY = Standing(state="not_applicable", cause="empty", reason="The session has
 _FILTERED_OUT = Standing(
     state="sampled_out", cause="filtered_out", reason="Filtered out: the session does not match STEPLENS_JUDGE_FILTER."
 )
+_OF_A_RUN = Standing(
+    state="sampled_out",
+    cause="filtered_out",
+    reason="Filtered out: the session is of an evaluation run, and STEPLENS_JUDGE_EVALUATION_RUNS is not set.",
+)
 
 
 def skipped(
@@ -41,6 +46,8 @@ def skipped(
 
 
 def _not_chosen(settings: JudgeSettings, rollup: Rollup) -> Standing | None:
+    if "evaluation_run" in rollup.metadata and not settings.evaluation_runs:
+        return _OF_A_RUN
     # By id alone, so that the versions of a session are sampled together and can be compared.
     if node_of(rollup.session_id) >= settings.sample_rate * 2**64:
         reason = f"Sampled out: STEPLENS_JUDGE_SAMPLE_RATE is {settings.sample_rate:g}."

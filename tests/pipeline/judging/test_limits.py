@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from steplens.cli.main import app
 from steplens.schemas.judge import JudgeStatus, Standing
 from steplens.storage.links import node_of
+from tests.support.agent import Agent, echo_cases, finished, make_set, start
 from tests.support.judging import blaming, eventually, lookup, reply, session
 from tests.support.model import Model
 from tests.support.server import Server
@@ -95,6 +96,25 @@ def test_each_unjudged_session_says_why_and_owed_work_survives_a_crash(tmp_path)
             assert client.get(JudgeStatus, "/v1/judge").spent.calls == len(model.requests) == 3
             assert rescore(server, unsampled).exit_code == 0
             assert (cause(client, unsampled), cause(client, filtered)) == ("judged", "filtered_out")
+
+
+def test_the_sessions_of_an_evaluation_run_are_judged_only_when_asked_for(tmp_path):
+    with Model() as model, Agent() as agent, Server(tmp_path, **model.server_settings()) as server:
+        client = server.client()
+        report = finished(client, start(client, make_set(client, agent.url, echo_cases(2))))
+        left, asked = (result["session_id"] for result in report["results"])
+        client.log([session("logged", reply(), environment="evaluation")])
+        client.wait_until_scored()
+        eventually(lambda: cause(client, "logged") == "judged")
+        assert "STEPLENS_JUDGE_EVALUATION_RUNS" in shown(client, left)[1]
+        assert len(model.requests) == 2 + 2  # the scorer for each case; the logged session and its reply
+        assert rescore(server, asked).exit_code == 0
+        assert (cause(client, asked), cause(client, left)) == ("judged", "filtered_out")
+        server.stop()
+        server.environment["STEPLENS_JUDGE_EVALUATION_RUNS"] = "true"
+        server.start()
+        assert rescore(server).exit_code == 0
+        assert cause(client, left) == "judged"
 
 
 def test_a_dry_run_calls_nothing_and_a_budget_holds_across_restarts(tmp_path):
