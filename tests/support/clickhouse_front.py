@@ -21,7 +21,10 @@ _TRANSPORT = {
     "session_check", "query_id", "quota_key", "compress", "decompress", "wait_end_of_query", "client_protocol_version",
     "role",
 }  # fmt: skip
-_INSERT = re.compile(rb"\s*(INSERT\s+INTO\s(?:(?!\bSELECT\b|\bVALUES\b).)*?)\sFORMAT\s+(\w+)[ \t]*\n?", re.I | re.S)
+# A table, perhaps its columns and settings, and then data. INSERT with SELECT or VALUES is an ordinary statement.
+_INSERT = re.compile(
+    rb"\s*(INSERT\s+INTO\s+[^\s(]+(?:\s*\([^()]*\))?(?:\s+SETTINGS\s[^()\n]*?)?)\s+FORMAT\s+(\w+)[ \t]*\n?", re.I
+)
 _FORMAT = re.compile(r"\sFORMAT\s+(\w+)\s*;?\s*$", re.I)
 _MAX_URL = 2**20  # the server's http_max_uri_size
 _MAX_FIELD = 2**17  # and its http_max_field_value_size
