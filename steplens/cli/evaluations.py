@@ -109,7 +109,7 @@ def _run(definition: "SetDefinition", folder: Path, client: "Client | None") -> 
             task = bar.add_task("", total=len(definition.cases) * definition.repetitions)
             run = asyncio.run(run_definition(definition, function, client, lambda n: bar.update(task, completed=n)))
     if client:
-        errors.print(f"The report is at {client.url}/v1/evaluation_results/{run.id}", soft_wrap=True)
+        errors.print(f"The report is at {client.url}/evaluations/runs/{run.id}", soft_wrap=True)
     return run
 
 

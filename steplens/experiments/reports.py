@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from statistics import fmean
-from urllib.parse import quote
+from urllib.parse import urlencode
 
 from steplens.schemas.errors import NotFound
 from steplens.schemas.evaluations import CaseOutcome, CaseResult, Run, RunList, RunReport
@@ -47,8 +48,19 @@ class Reports:
         """A page is a range of places in the run, so it is short where cases are not done."""
         results = self.case_results.between(run, cursor, cursor + limit)
         for result in results:
-            result.session_url = f"{server_url}/v1/sessions/{result.session_id}?project={quote(run.project, safe='')}"
+            query = urlencode({"project": run.project, "session_id": result.session_id})
+            result.session_url = f"{server_url}/session?{query}"
         return Page[CaseResult](items=results, next_cursor=str(cursor + limit) if cursor + limit < run.total else None)
+
+    def weak_results(self, run: Run, limit: int, cursor: int = 0) -> Page[CaseResult]:
+        """Those of an ended run that have no answer, or a score below the run's mean."""
+        numbered = zip(sorted(self.case_results.numbers(run)), self.case_results.outcomes(run), strict=False)
+        weak = [n for n, each in numbered if n >= cursor and (each.failed or below_mean(run, each.scores))]
+        results = []
+        for _, group in groupby(weak[:limit], lambda number: number // limit):
+            near = list(group)
+            results += [each for each in self.case_results.between(run, near[0], near[-1] + 1) if each.number in near]
+        return Page[CaseResult](items=results, next_cursor=str(weak[limit]) if len(weak) > limit else None)
 
     def as_json(self, run: Run, server_url: str) -> Iterator[str]:
         """A RunReport, a page at a time."""
@@ -72,6 +84,13 @@ class Reports:
 
     def _pages(self, run: Run, server_url: str = "") -> Iterator[list[CaseResult]]:
         return (self.results(run, _PAGE, start, server_url).items for start in range(0, run.total, _PAGE))
+
+
+def below_mean(run: Run, scores: Mapping[str, float | None]) -> set[str]:
+    # Rounded as the mean is, or equal scores could all be below it.
+    return {
+        name for name, value in scores.items() if value is not None and round(value, 6) < (run.scores.get(name) or 0)
+    }
 
 
 def with_figures(run: Run, outcomes: Sequence[CaseOutcome]) -> Run:

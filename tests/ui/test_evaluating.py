@@ -113,6 +113,34 @@ def test_a_set_is_written_run_and_read(page, visit, client):
     expect(page.locator("#step-1")).to_contain_text("one")
 
 
+def test_an_agent_is_edited_and_its_secrets_are_kept_unseen(page, visit, client):
+    def save():
+        page.get_by_role("button", name="Save agent").click()
+        expect(page.get_by_role("heading", name="Renamed")).to_have_text("Renamed")
+        expect(page.get_by_role("link", name="Edit agent")).to_be_visible()
+        finished(client, start(client, path))
+        call = agent.calls[-1]
+        page.get_by_role("link", name="Edit agent").click()
+        expect(page.get_by_placeholder("X-Api-Key")).to_be_visible()
+        assert "hidden-" not in page.content()
+        return call.path, call.headers.get("authorization"), call.headers.get("x-tenant")
+
+    with Agent() as agent:
+        config = {"url": f"{agent.url}/?token=hidden-1", "api_key": "hidden-2", "version": "v1"}
+        path = make_set(client, config, echo_cases(1))
+        visit("/evaluations")
+        page.get_by_role("link", name="Edit agent").click()
+        page.get_by_label("Name").fill("Renamed")
+        page.get_by_label("Version").fill("")
+        page.get_by_placeholder("X-Api-Key").fill("hidden-3")
+        page.get_by_role("button", name="Save agent").click()
+        expect(page.get_by_role("alert")).to_contain_text("Name: value")
+        page.get_by_placeholder("X-Api-Key").fill("X-Tenant: hidden-3:a\n")
+        assert save() == save() == ("/?token=hidden-1", "Bearer hidden-2", "hidden-3:a")
+        page.get_by_label("URL").first.fill(f"{agent.url}/moved")
+        assert save() == ("/moved", None, None)
+
+
 def test_a_session_becomes_a_case_which_can_be_deleted(page, visit, log, client):
     log(bad_session("s"))
     with Agent() as agent:
@@ -157,3 +185,4 @@ def test_a_run_is_compared_with_the_one_before(page, visit, client):
     page.get_by_role("link", name="Compare with previous").click()
     expect(page.get_by_role("heading", name="The gate fails")).to_be_visible()
     expect(page.locator(".worse").first).to_contain_text("nonsense")
+    assert len(set(page.locator(".worse").first.locator("h3 .tag").all_inner_texts())) == 2

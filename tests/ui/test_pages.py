@@ -7,7 +7,7 @@ import re
 import pytest
 
 from steplens.ui.wording import highlighted, percent, reason
-from tests.support.agent import Agent, echo_cases, finished, make_set, start
+from tests.support.agent import Agent, Reply, echo_cases, finished, make_set, start
 from tests.support.judging import lookup, reply, session
 from tests.support.telemetry import bad_session, good_session
 
@@ -69,6 +69,9 @@ def test_a_project_sees_nothing_of_another(server, client, log):
         for page in (own_set, f"{own_set}/runs", run, "/session?session_id=private-session"):
             assert (client.http.get(page).status_code, stranger.http.get(page).status_code) == (200, 404)
         forms = [f"{own_set}/{action}" for action in ("rubric", "delete", "cases", "runs")]
+        [own_agent] = client.request("GET", "/v1/agent_configs").json()["items"]
+        forms.append(f"/evaluations/agents/{own_agent['id']}")
+        assert stranger.http.get(forms[-1]).status_code == 404
         forms += [f"/session/{action}?session_id=private-session" for action in ("annotate", "rescore", "case")]
         assert {stranger.http.post(form).status_code for form in forms} == {404}
 
@@ -94,6 +97,33 @@ def test_an_edit_keeps_the_type_of_what_it_leaves_alone(client):
     form = {"name": "renamed", "inputs": "{{name}}", "expected_output": "42"}
     client.http.post(f"/evaluations/sets/{path.rpartition('/')[2]}/cases/{case['id']}", data=form)
     assert client.request("GET", f"{path}/cases").json()["items"] == [case | {"name": "renamed"}]
+
+
+def test_a_run_shows_its_weak_results_and_what_changed(client):
+    def respond(call):
+        return {"word 3": "wrong", "word 58": Reply(status=500)}.get(call.inputs["message"], call.inputs["message"])
+
+    def rows(url):
+        page = client.http.get(url).text
+        following = [html.unescape(link) for link in re.findall(r'href="([^"]*cursor=[1-9][^"]*)"', page)]
+        return list(map(int, re.findall(r'id="result-(\d+)"', page))), following
+
+    with Agent(respond) as agent:
+        path = make_set(client, agent.url, echo_cases(60))
+        first = finished(client, start(client, path))["id"]
+        agent.respond = lambda call: respond(call) if call.inputs["message"] == "word 0" else "wrong"
+        client.request("PATCH", path, {"rubric": "Another."})
+        second = finished(client, start(client, path))["id"]
+    assert rows(f"/evaluations/runs/{first}?weak=true") == ([3, 58], [])
+    numbers, [following] = rows(f"/evaluations/runs/{second}?weak=true")
+    assert (numbers, rows(following)[0]) == (list(range(1, 51)), list(range(51, 60)))
+    runs = client.http.get(f"/evaluations/sets/{path.rpartition('/')[2]}/runs").text
+    assert [runs.count(words) for words in ("1 unanswered", "Completed", "Set changed", "Agent changed")] == [
+        1,
+        1,
+        1,
+        0,
+    ]
 
 
 def test_huge_payloads_and_inline_images_stay_out_of_pages(client, log):

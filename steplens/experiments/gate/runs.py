@@ -33,8 +33,11 @@ class _Run:
     def sample(self, name: str) -> Sample:
         return Sample(self.cases, [nan if (value := each.get(name)) is None else value for each in self.values])
 
-    def side(self) -> Side:
-        name = " ".join(filter(None, (self.report.agent_name, self.report.version))) or self.report.id
+    def side(self, other: RunReport) -> Side:
+        own = self.report.agent_name, self.report.version
+        name = " ".join(filter(None, own)) or self.report.id
+        if any(own) and own == (other.agent_name, other.version):
+            name += f" (run {self.report.id[:8]})"
         return Side(id=self.report.id, name=name, sessions=len(self.results))
 
 
@@ -72,8 +75,8 @@ def compare_runs(baseline: RunReport, candidate: RunReport, options: GateOptions
         reasons=reasons,
         notes=list(_notes(baseline, candidate)),
         kind="runs",
-        baseline=before.side(),
-        candidate=after.side(),
+        baseline=before.side(candidate),
+        candidate=after.side(baseline),
         pairing="case",
         options=options,
         scores=scores,

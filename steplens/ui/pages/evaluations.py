@@ -19,6 +19,8 @@ from steplens.ui.wording import editable
 router = page_router("/evaluations")
 
 _CASES = 50
+# What an empty field of an agent's form means. Secrets are never shown, so an empty one is left as it is.
+_EMPTIED = {"version": None, "url": None, "model": None, "base_url": None, "system_prompt": ""}
 
 
 def _back(request: Request, set_id: str | None = None) -> Response:
@@ -34,7 +36,20 @@ def agents(request: Request, evaluations: EvaluationsDep, project: ProjectDep) -
 
 @router.post("/agents")
 def add_agent(request: Request, evaluations: EvaluationsDep, project: ProjectDep, fields: Fields) -> Response:
-    evaluations.agents.create(AgentSpec.model_validate(fields), project or DEFAULT_PROJECT)
+    evaluations.agents.create(AgentSpec.model_validate(_agent(fields)), project or DEFAULT_PROJECT)
+    return _back(request)
+
+
+@router.get("/agents/{agent_id}")
+def agent_form(agent_id: str, request: Request, evaluations: EvaluationsDep, project: ProjectDep) -> Response:
+    return render(request, "evaluations/agent.html", agent=evaluations.agents.get(agent_id, project))
+
+
+@router.post("/agents/{agent_id}")
+def edit_agent(
+    agent_id: str, request: Request, evaluations: EvaluationsDep, project: ProjectDep, fields: Fields
+) -> Response:
+    evaluations.agents.update(agent_id, project, _EMPTIED | _agent(fields))
     return _back(request)
 
 
@@ -121,6 +136,14 @@ def delete_case(
 ) -> Response:
     evaluations.sets.delete_case(set_id, project, case_id)
     return _back(request, set_id)
+
+
+def _agent(fields: dict[str, str]) -> dict[str, Any]:
+    agent: dict[str, Any] = dict(fields)
+    lines = [line.partition(":") for line in agent.pop("headers", "").splitlines() if line.strip()]
+    if not all(colon for _, colon, _ in lines):
+        raise InvalidInput("headers: write each on a line of its own, as Name: value")
+    return agent | ({"headers": {name.strip(): value.strip() for name, _, value in lines}} if lines else {})
 
 
 def _case(fields: dict[str, str]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from fastapi import Request, Response
 
 from steplens.api.context import ProjectDep
 from steplens.api.evaluations.context import EvaluationsDep, Offset
+from steplens.experiments.reports import below_mean
 from steplens.schemas.evaluations import RunOptions
 from steplens.ui.rendering import Fields, go_to, page_router, render
 from steplens.ui.urls import Links
@@ -40,10 +41,17 @@ def start_run(
 
 @router.get("/runs/{run_id}")
 def run(
-    run_id: str, request: Request, evaluations: EvaluationsDep, project: ProjectDep, offset: Offset = 0
+    run_id: str,
+    request: Request,
+    evaluations: EvaluationsDep,
+    project: ProjectDep,
+    offset: Offset = 0,
+    weak: bool = False,
 ) -> Response:
     found = evaluations.reports.run(run_id, project)
-    return render(request, "evaluations/run.html", run=found, page=evaluations.reports.results(found, _PAGE, offset))
+    weak = weak and found.run_status != "RUNNING"
+    page = (evaluations.reports.weak_results if weak else evaluations.reports.results)(found, _PAGE, offset)
+    return render(request, "evaluations/run.html", run=found, page=page, weak=weak, below_mean=below_mean)
 
 
 @router.post("/runs/{run_id}/cancel")

@@ -55,7 +55,8 @@ def test_a_set_is_made_run_and_reported_with_curl(judged, prefix):
     assert curl(f"/evaluation_results/{run_id}")["results"][0]["scores"][0]["reason"] == "As asked."
     rows = list(csv.DictReader(io.StringIO(curl(f"/evaluation_results/{run_id}/csv"))))
     assert [float(row["llm_judge"]) for row in rows] == [5, 5, 2]
-    assert httpx.get(rows[0]["session_url"], trust_env=False).json()["input"] == "red"
+    page = httpx.get(rows[0]["session_url"], trust_env=False)
+    assert page.status_code == 200 and f"<title>Session {rows[0]['session_id']}" in page.text
 
 
 def test_each_repetition_is_a_session_of_the_evaluation_environment(client):
