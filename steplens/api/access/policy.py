@@ -33,7 +33,7 @@ _OF_PROJECT = (
     r"|/(projects|sessions?|failures?|review|compare|evaluations|setup)?)(/.*)?"
 )
 _PUBLIC = re.compile(r"GET /(healthz|signin|static/.*|favicon\.ico)|POST /sign(in|out)")
-_AGENTS = re.compile(r"(POST|PUT|PATCH) ((/ai/api)?/v1/agent_configs(/.*)?|/evaluations/agents)", re.DOTALL)
+_AGENTS = re.compile(r"(POST|PUT|PATCH) ((/ai/api)?/v1/agent_configs(/.*)?|/evaluations/agents(/[^/]*)?)", re.DOTALL)
 _RULES = [
     (re.compile(pattern, re.DOTALL), need)
     for pattern, need in (

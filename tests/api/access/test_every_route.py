@@ -28,7 +28,7 @@ VERSION = "/api/v1/application-versions/{version_id}"
 
 PUBLIC = {"GET /healthz", "GET /signin", "POST /signin", "POST /signout", "GET /static/{name}"}
 FOR_ALL_PROJECTS = {"GET /metrics", "GET /v1/backup"}
-SETS_AGENT = re.compile(r"(POST|PUT|PATCH) .*/agent_configs.*|POST /evaluations/agents")
+SETS_AGENT = re.compile(r"(POST|PUT|PATCH) .*/agent_configs.*|POST /evaluations/agents(/{agent_id})?")
 FOR_INGEST_AND_READ = {
     *("GET /v1/status", "GET /openapi.json", "POST /v1/evaluate", f"POST {VERSION}/interactions/complete-status"),
     *(f"GET /api/v1/{path}" for path in ("backend-version", "applications", "applications-extended")),
@@ -155,7 +155,7 @@ class Target:
                     ".* /signin": {"data": {"key": "planted"}},
                     ".*/annotate": {"data": {"verdict": "good"}},
                     ".*/session/case": {"data": {"set_id": ids["set_id"]}},
-                    ".*/agents": {"data": agent},
+                    ".*/agents(/{agent_id})?": {"data": agent},
                     ".*/sets": {"data": made},
                     ".*/cases(/{case_id})?": {"data": case},
                 },

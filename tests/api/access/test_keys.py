@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from steplens.cli.main import app
 from steplens.sdk.client import Client
 from tests.support.agent import until
+from tests.support.programs import run_program
 from tests.support.server import Server
 from tests.support.stored import everything_in
 from tests.support.telemetry import PROTOBUF, export, span
@@ -181,3 +182,24 @@ def test_keys_and_cookies_hold_in_every_process(tmp_path, installation):
         assert status_for(one, made["key"]) == 401
         until(lambda: status_for(other, made["key"]) == 401)
         assert other.http.get("/v1/status", headers=cookie).status_code == 401
+
+
+def test_the_deepchecks_and_langfuse_clients_log_with_an_ingest_key(locked, key_for):
+    run_program(
+        """
+        from deepchecks_llm_client.client import DeepchecksLLMClient
+        from deepchecks_llm_client.data_types import ApplicationVersionSchema, EnvType, LogInteraction
+        from langfuse import Langfuse
+
+        deepchecks = DeepchecksLLMClient(host=os.environ["HOST"], api_token=os.environ["KEY"])
+        deepchecks.create_application("shop", "Q&A", versions=[ApplicationVersionSchema("v1")])
+        deepchecks.log_batch_interactions("shop", "v1", EnvType.PROD, [LogInteraction(input="Hi", output="Hello")])
+        langfuse = Langfuse(public_key="any", secret_key=os.environ["KEY"], base_url=os.environ["HOST"])
+        langfuse.start_observation(name="step").end()
+        langfuse.flush()
+        """,
+        HOST=locked.url,
+        KEY=key_for("ingest"),
+    )
+    status = Client(locked.url, api_key=key_for("read")).wait_until_scored()
+    assert (status.sessions, status.spans) == (2, 1)

@@ -120,7 +120,8 @@ def test_cases_made_from_a_session_go_with_what_runs_made_of_them(server, client
     with Agent(lambda call: str(call.inputs)) as agent:
         path = make_set(client, agent.url, echo_cases(1))
         client.request("POST", f"{path}/cases/from_session", {"session_id": "s"})
-        assert marker in str(finished(client, run := start(client, path)))
+        run = start(client, path)
+        assert marker in str(finished(client, run))
     response = client.request("DELETE", "/v1/sessions/s")
     for read in (run, f"{run}/cases", f"{path}/cases"):
         text = client.request("GET", read).text
