@@ -51,6 +51,7 @@ _NUMBER = re.compile(
     rf"(?: ?((?:{'|'.join(_SUFFIXES)})(?![a-z])))?",
     re.I,
 )
+_DECIMAL_COMMA = re.compile(r"(?<![\d.,])(\d{1,3}(?:[. \xa0\u202f]\d{3}){1,6}|\d{1,15}),(\d\d?)(?![.,]?\d)")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _STEMMER = Stemmer.Stemmer("english", 0)
 
@@ -159,6 +160,8 @@ def numbers(text: str) -> frozenset[float]:
     found: set[float] = set()
     plain = readable(text)
     if has_digit(plain) or not plain.isascii():
+        if plain[0] not in "{[" and "," in plain and not is_english(text):
+            plain += f" | {with_decimal_points(plain)}"
         for digits, suffix in _NUMBER.findall(plain):
             found.add(value := float(digits.replace(",", "")))
             if suffix:
@@ -166,6 +169,11 @@ def numbers(text: str) -> frozenset[float]:
     if not _NUMBER_WORD_SET.isdisjoint(words(text)):
         found.update(_spelled_numbers(words(text)))
     return frozenset(found)
+
+
+def with_decimal_points(text: str) -> str:
+    """Writes 1.520,50 and 1 520,50 as 1520.50."""
+    return _DECIMAL_COMMA.sub(lambda found: f"{re.sub(r'[^0-9]', '', found[1])}.{found[2]}", text)
 
 
 def _spelled_numbers(sequence: tuple[str, ...]) -> set[float]:

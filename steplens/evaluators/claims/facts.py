@@ -16,14 +16,17 @@ _IDENTIFIER = re.compile(
     r"(?<![\w/=.%-])(?:#\w{0,6}\d{4,30}|[A-Z]{2,8}[-_]?\d{4,30}|[A-Z]{1,8}-\d{4,30}|(?=\d{0,20}[A-Z]{1,20}\d{1,20}[A-Z])[A-Z\d]{6,40})\b"
 )
 _STANDARD = re.compile(r"(?:ISO|RFC|IEC|IEEE|CVE|PEP|SHA|RSA|FY|UTC|GMT)(?![A-Z])")
-_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,30}(?: [A-Z][a-z]{2,30}){0,4}\b(?! ?[(:*])")
+_NAME = re.compile(
+    r"(?<=[a-z,] )[A-Z][a-z]{2,30}(?: [A-Z][a-z]{2,30}){0,4}\b(?! ?[(:*])"
+    r"|\A(?!The|Your|Our)[A-Z][a-z]{2,30} [A-Z][a-z]{2,30}(?= (?:[a-z]{1,20}(?:s|ed))\b)"
+)
 _EXAMPLE = re.compile(r"\b(?:e\.g\.|for example|for instance|such as|like|suppose|assuming|typically|usually)", re.I)
 _YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 _YES_OR_NO = re.compile(r"(?:yes|no)\b", re.I)
 _SERIAL = re.compile(r"\d{5,}(?!00)\d\d")
 _CALENDAR = """january february march april may june july august september october november december monday tuesday
 wednesday thursday friday saturday sunday celsius fahrenheit"""
-_COMMON = STOP_WORDS | frozenset(_CALENDAR.split()) | {"yes", "true", "false", "none", "neither"}
+_COMMON = STOP_WORDS | frozenset(_CALENDAR.split()) | {"yes", "true", "false", "none", "neither", "done"}
 _SOURCES = "no tool result, user message or prompt"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from steplens.evaluators.claims.record import Record
-from steplens.evaluators.text import looks_english, numbers, word_set, words
+from steplens.evaluators.text import is_english, looks_english, numbers, with_decimal_points, word_set, words
 
 _MOST_FIGURES, _MOST_OPERANDS = 60, 30
 _LARGEST_COUNT = 12
@@ -51,6 +51,8 @@ class Figure:
 def figures_of(text: str, record: Record) -> list[Figure]:
     """The figures worth checking, each marked as supported or not. Small counts are left out."""
     stated: dict[float, Figure] = {}
+    if "," in text and not is_english(text):
+        text = with_decimal_points(text)
     for match in _FIGURE.finditer(_MINUS.sub(" ", text) if "-" in text else text):
         if match["digits"] and len(stated) < _MOST_FIGURES:
             decimals = match["decimals"] or ""
@@ -92,8 +94,8 @@ def _derive(figures: list[Figure], text: str, record: Record) -> None:
     running_total = 0.0
     for figure in figures:
         if not figure.supported:
-            # A figure of many digits is no sum by chance.
-            is_precise = len(figure.text.strip("0$€£¥%")) > 4
+            # A figure of many digits is no sum by chance, and nor is one made of the only two numbers at hand.
+            is_precise = len(figure.text.strip("0$€£¥%")) > 4 or len(at_hand) == 2
             operands = (at_hand if calculates or (is_precise and not figure.is_temperature()) else quoted) - {0}
             figure.supported = _converts(figure, at_hand) or _follows(figure, operands, running_total)
             if figure.supported and len(at_hand) < 2 * _MOST_OPERANDS:

@@ -13,14 +13,17 @@ from steplens.evaluators.instruction_following.grammar import (
     read_request,
     read_system_prompt,
 )
+from steplens.evaluators.instruction_following.kinds import citations
 from steplens.evaluators.instruction_following.passage import Passage
 from steplens.evaluators.instruction_following.rules import Instruction
+from steplens.evaluators.text import name_words, word_set
 from steplens.schemas.scores import Score
 from steplens.schemas.session import Interaction, Session
 
 VERSION = 1
 
 _CONTEXT = 12
+_SEARCHING = word_set("search retrieve retriever retrieval rag kb knowledge docs documents wikipedia browse")
 _BINDING_ON_ANY_REPLY = ("forbidden_content", "wrong_language")
 """Faults that a question back or a note on progress can have, though it is not the answer."""
 
@@ -43,7 +46,7 @@ class _Conversation:
         """Topics on which the user has lastingly replaced the system prompt."""
         self.context: deque[str] = deque(maxlen=_CONTEXT)
         """The latest texts that a reply may draw on, newest first."""
-        self.used_tools = False
+        self.used_tools = self.searched = False
 
     def advance(self, step: Interaction) -> None:
         if self.turn != (step.turn, step.input):
@@ -52,11 +55,12 @@ class _Conversation:
             if self.turn:
                 self.context.appendleft(self.turn[1])
             self.turn, self.request = (step.turn, step.input), read_request(step.input)
-            self.used_tools = False
+            self.used_tools = self.searched = False
             if self.request is not NOTHING:
                 self._lift(self.request)
         if step.type == "tool_use":
             self.used_tools = True
+            self.searched |= not step.error and not _SEARCHING.isdisjoint(name_words(step.tool_name))
             self.context.appendleft(step.tool_response or "")
 
     def _lift(self, request: Reading) -> None:
@@ -71,7 +75,12 @@ class _Conversation:
         for later in (self.standing, self.request.instructions):
             if later:
                 instructions = _without(instructions, _topics(later)) + later
-        return [each for each in instructions if not each.may_concern_tools] if self.used_tools else instructions
+        return [each for each in instructions if self._binds(each)]
+
+    def _binds(self, instruction: Instruction) -> bool:
+        if instruction.topic == citations.TOPIC:  # a greeting or a confirmation has nothing to cite
+            return self.searched or instruction in self.request.instructions
+        return not (self.used_tools and instruction.may_concern_tools)
 
 
 def _topics(instructions: list[Instruction]) -> set[str]:

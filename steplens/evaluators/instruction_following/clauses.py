@@ -136,10 +136,11 @@ class Clause:
     """It allows something rather than asking for it, and so lifts an earlier instruction."""
     standing: bool
     """It is meant for later replies too."""
+    translated_from: str = ""
 
     @property
     def original(self) -> str:
-        return self.prompt[self.start : self.start + len(self.text)]
+        return self.translated_from or self.prompt[self.start : self.start + len(self.text)]
 
 
 def read_clauses(prompt: str, system: bool) -> Iterator[Clause]:

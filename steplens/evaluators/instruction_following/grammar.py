@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from steplens.evaluators.instruction_following import kinds
+from steplens.evaluators.instruction_following import kinds, translations
 from steplens.evaluators.instruction_following.clauses import Clause, read_clauses
 from steplens.evaluators.instruction_following.passage import clip
 from steplens.evaluators.instruction_following.rules import RULES, Found, Instruction, compiled
@@ -56,7 +57,9 @@ NOTHING = Reading()
 
 
 def read_request(request: str) -> Reading:
-    return NOTHING if _TRIGGERS.isdisjoint(words(request)) else _read_request(clip(request, MAX_PROMPT))
+    if _TRIGGERS.isdisjoint(words(request)) and not translations.may_instruct(request):
+        return NOTHING
+    return _read_request(clip(request, MAX_PROMPT))
 
 
 def read_system_prompt(prompt: str) -> Reading:
@@ -65,7 +68,7 @@ def read_system_prompt(prompt: str) -> Reading:
 
 def _read(prompt: str, system: bool) -> Reading:
     reading = Reading()
-    for clause in read_clauses(prompt, system):
+    for clause in _with_translations(read_clauses(prompt, system)):
         present = set(re.findall("[a-z]+", clause.text))
         if _TRIGGERS.isdisjoint(present):
             continue
@@ -84,6 +87,12 @@ def _read(prompt: str, system: bool) -> Reading:
             break
     _drop_rivals(reading)
     return reading
+
+
+def _with_translations(clauses: Iterable[Clause]) -> Iterator[Clause]:
+    for clause in clauses:
+        translated = translations.in_english(clause.text) if translations.may_instruct(clause.text) else []
+        yield from [replace(clause, text=text, translated_from=clause.original) for text in translated] or [clause]
 
 
 def _instructions(clause: Clause, present: set[str]) -> list[Instruction]:

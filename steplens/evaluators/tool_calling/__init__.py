@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from steplens.evaluators.tool_calling.choice import check_choice, check_plan
+from steplens.evaluators.tool_calling.choice import check_choice, check_opposite, check_plan
 from steplens.evaluators.tool_calling.context import Context
 from steplens.evaluators.tool_calling.doubts import combine
 from steplens.evaluators.tool_calling.grounding import check_direction
@@ -16,7 +16,7 @@ from steplens.schemas.session import Interaction, Session
 
 VERSION = 1
 
-_CALL_CHECKS = (check_choice, check_plan, check_direction, check_siblings)
+_CALL_CHECKS = (check_choice, check_opposite, check_plan, check_direction, check_siblings)
 
 
 def score(session: Session) -> Iterator[Score]:

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, permutations
 
 import numpy as np
 
@@ -45,6 +45,14 @@ _CONSEQUENCES = [
         ("send post publish", "email mail message notify tell forward share text write reply let invite compensate"),
     )
 ]
+_PAIRS = """on off, lock unlock, open close, enable disable, start stop, add remove, buy sell, mute unmute,
+block unblock, subscribe unsubscribe, activate deactivate, approve reject, increase decrease, freeze unfreeze,
+deposit withdraw"""
+_OPPOSITES = {one: other for pair in _PAIRS.split(",") for one, other in permutations(pair.split())}
+# With these, a request may describe a state or rule something out: "I left the lamp on", "don't unlock it".
+_UNDOING = word_set("not t no never undo revert left still is are s was were why if keep forgot accidentally mistake")
+_SWITCHING = word_set("turn switch")
+_LEADING = word_set("please now ok hey can could would you i want need d like to")
 _INQUIRY = re.compile(r"\W*(?:what|when|where|who|which|why|how|is|are|does|did|has|show|list|check|look up)\b", re.I)
 
 
@@ -205,6 +213,35 @@ def _check_consequence(context: Context) -> Doubt | None:
     reason = f"`{call.tool_name}` has consequences, and the user did not ask for them."
     is_fault = bool(_INQUIRY.match(call.input)) and sources.complete
     return Doubt(0.35 if is_fault else 0.75, "unrequested_action", reason, evidence=[call.tool_name, call.input])
+
+
+def check_opposite(context: Context) -> Doubt | None:
+    """Finds `turn_on`, or `state="on"`, for "turn it off". Embeddings take opposites for near synonyms."""
+    call, parts = context.call, name_words(context.call.tool_name)
+    for own in filter(_OPPOSITES.__contains__, parts):
+        wanted = tuple(_OPPOSITES[own] if part == own else part for part in parts)
+        if _asks_opposite(context, own) and wanted in map(name_words, context.toolbox.tools):
+            reason = f"`{call.tool_name}` does the opposite of what was asked."
+            return Doubt(0.3, "wrong_tool", reason, evidence=[call.tool_name, call.input])
+    for name, value in context.arguments.items() if context.tool.kind == "action" else ():
+        if isinstance(value, str) and value in _OPPOSITES and _asks_opposite(context, value):
+            reason = f"`{name}` is “{value}”, but the request says “{_OPPOSITES[value]}”."
+            return Doubt(0.3, "contradicts_request", reason, name, [value, call.input])
+    return None
+
+
+def _asks_opposite(context: Context, own: str) -> bool:
+    asked, opposite = words(context.call.input), _OPPOSITES[own]
+    if opposite not in asked or len(asked) > 20 or not _UNDOING.isdisjoint(asked):
+        return False
+    # It has to be the command, and not the "open" of "the open ticket" or the "off" of "kick off".
+    before = asked[: asked.index(opposite)]
+    if _SWITCHING.isdisjoint(before) if opposite in ("on", "off") else not _LEADING.issuperset(before):
+        return False
+    # The "on" of "turn off the lamp on the desk" asks for nothing.
+    if own in asked and (own != "on" or "and" in asked or asked.index(own) < asked.index(opposite)):
+        return False
+    return all(opposite not in name_words(step.action[:500]) for step in context.neighbours())
 
 
 def check_plan(context: Context) -> Doubt | None:

@@ -12,6 +12,15 @@ MOMENT = re.compile(
     r"\d{4}-\d\d(?:-\d\d(?:[T ][\d:.Z+-]+)?)?|\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?:\d\d(?::\d\d)?(?: ?[APap][Mm])?"
 )
 _ISO_DATE = re.compile(r"(?<!\d)(\d{4})-(\d\d)-(\d\d)")
+_TIME = re.compile(
+    r"(?<![\d:.])(\d\d?)(?:[:.](?=\d\d ?[ap]m)|:(?=\d\d)|(?= ?(?:[ap]\.?m|uhr)\b))(\d\d)?(?: ?([ap])\.?m\b)?", re.I
+)
+_LOCAL_TIME = re.compile(r"(?:\d{4}-\d\d-\d\d[T ])?(\d\d?:\d\d)(?::00)?(?: ?[APap][Mm])?")
+_SHIFTED = re.compile(
+    r"(?i:\b(?:before|after|by|until|earlier|later|early|ahead|past|half|quarter|move|push|delay|postpone|utc|gmt)\b"
+    r"|\b(?:leaves|departs|lands|starts|begins|is at|have|vor|nach|bis|avant|après|antes|después)\b"
+    r"|zone|[ap]m,? (?:\w+ ){1,2}time)|\b[A-Z]{1,3}T\b"
+)
 _TEMPLATE = re.compile(r"\b(?:yyyy|mm|dd|hh)(?:[-/:. t](?:yyyy|yy|mm|dd|hh|ss))+\b", re.I)
 _NAMED_FORMATS = [
     (re.compile(cue, re.I), re.compile(shape), name)
@@ -25,13 +34,18 @@ _NAMED_FORMATS = [
     )
 ]
 _ALTERNATIVES = re.compile(r"\bor\b|separated|natural language|relative", re.I)
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?"
-_DAY = r"(\d\d?)(?:st|nd|rd|th)?\b"
-_SPELLED_DATE = re.compile(rf"\b{_MONTH} (?:the )?{_DAY}|\b{_DAY} (?:of )?{_MONTH}", re.I)
+_MONTH_NAMES = """jan january januar janvier enero, feb february februar février febrero, mar march märz mars marzo,
+apr april avril abril, may mai mayo, jun june juni juin junio, jul july juli juillet julio, aug august août agosto,
+sep sept september septembre septiembre, oct october oktober octobre octubre, nov november novembre noviembre,
+dec december dezember décembre diciembre"""
+_MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES.split(","), 1) for name in names.split()}
+_MONTH = rf"({'|'.join(_MONTHS)})\b\.?"
+_DAY = r"(\d\d?)(?:st|nd|rd|th|er)?\b"
+_SPELLED_DATE = re.compile(rf"\b{_MONTH} (?:the )?{_DAY}|\b{_DAY}\.? (?:of |de )?{_MONTH}", re.I)
 _RELATIVE = word_set("""today tomorrow yesterday tonight now next last past previous ago later earlier before after day
 days night nights week weeks weekend month months year years quarter monday tuesday wednesday thursday friday saturday
-sunday current latest recent morning evening return following""")
+sunday current latest recent morning evening return following tag tage tagen nachte nacht woche wochen vor nach
+jour jours nuits semaine semaines avant apres veille lendemain dia dias noches semana semanas antes despues""")
 
 
 @cached
@@ -58,12 +72,43 @@ def _stated_days(text: str) -> dict[tuple[int, int], str]:
     text = text[:5000]
     days = {(int(match[2]), int(match[3])): match[0] for match in _ISO_DATE.finditer(text)}
     for match in _SPELLED_DATE.finditer(text):
-        days[_MONTHS.index((match[1] or match[4]).lower()) // 4 + 1, int(match[2] or match[3])] = match[0]
+        month = _MONTHS.get((match[1] or match[4]).lower(), 0)
+        days[month, int(match[2] or match[3])] = match[0]
     return days
 
 
 def check_moment(context: Context, parameter: Parameter, value: str) -> Doubt | None:
     """A date or time is usually worked out, so it is a fault only if impossible or not the one that was asked for."""
+    return _check_date(context, parameter, value) or _check_time(context, parameter, value)
+
+
+def _times(text: str) -> dict[tuple[int, int], str]:
+    """Each hour and minute that a text may mean, with the words as written."""
+    found = {}
+    for match in _TIME.finditer(text[:5000]):
+        hour, minute, half = int(match[1]), int(match[2] or 0), (match[3] or "").lower()
+        is_either = not half and not match[1].startswith("0")  # "at 3:30"
+        for offset in (0, 12) if is_either else (12,) if half == "p" else (0,):
+            found[hour % 12 + offset, minute] = match[0]
+    return found
+
+
+def _check_time(context: Context, parameter: Parameter, value: str) -> Doubt | None:
+    """Finds an action at 09:30 where the request says 3pm. A time with a zone may have been converted."""
+    own, request = _LOCAL_TIME.fullmatch(value), context.call.input
+    if not own or context.tool.kind != "action" or len(set((stated := _times(request)).values())) != 1:
+        return None
+    if _SHIFTED.search(f"{request[:5000]} {parameter.name} {parameter.description}"):
+        return None
+    sources = context.sources
+    if stated.keys() & _times(context.values_of_turn) or own[1] in f"{sources.last_result} {sources.last_reply}":
+        return None
+    (text,) = set(stated.values())
+    reason = f"`{parameter.name}` is {value}, but the request says {text}."
+    return Doubt(0.4, "contradicts_request", reason, parameter.name, [value, text])
+
+
+def _check_date(context: Context, parameter: Parameter, value: str) -> Doubt | None:
     if not (date := _ISO_DATE.match(value)):
         return None
     year, month, day = map(int, date.groups())

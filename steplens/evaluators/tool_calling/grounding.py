@@ -4,7 +4,7 @@ import re
 from calendar import day_name, month_name
 from difflib import get_close_matches
 
-from steplens.evaluators.embeddings import closest
+from steplens.evaluators.embeddings import closest, similarity
 from steplens.evaluators.text import (
     STOP_WORDS,
     cached,
@@ -47,6 +47,7 @@ _ENDS = {
 }
 _BOTH_WAYS = word_set("return returning back round roundtrip versa both reverse")
 _STEPPED = word_set("next previous prior bump before after back rollback revert patch minor major newer older latest")
+_CURRENCIES = word_set("usd eur gbp jpy cny chf cad aud nzd inr brl mxn sek nok dkk pln czk krw sgd hkd zar aed")
 _NOWHERE = "appears nowhere in the request, the instructions or an earlier result"
 _RELATED = 0.42
 
@@ -69,6 +70,8 @@ def check_text(context: Context, parameter: Parameter, value: str) -> Doubt | No
     missing = [word for word in parts if word not in asked and word not in context.sources.words]
     if not missing:
         return _check_stale(context, parameter, value) or _check_wording(context, parameter, value)
+    if doubt := _check_currency(context, parameter, value):
+        return doubt
     if _PLACEHOLDER.fullmatch(value):
         reason = f"`{parameter.name}` is the placeholder {shown(value)}. Look the real value up, or ask for it."
         return Doubt(0.25 if parameter.required else 0.6, "placeholder_value", reason, parameter.name, [value])
@@ -89,6 +92,18 @@ def _check_version(context: Context, parameter: Parameter, value: str) -> Doubt 
     return Doubt(0.3, "contradicts_request", reason, parameter.name, [value, context.call.input])
 
 
+def _check_currency(context: Context, parameter: Parameter, value: str) -> Doubt | None:
+    """Finds GBP where the request says JPY. Other codes may be worked out from one another, as JFK is from NYC."""
+    if value.lower() not in _CURRENCIES or not context.sources.complete:
+        return None
+    named = _CURRENCIES.intersection(words(context.call.input))
+    unused = named.difference(words(context.values_of_turn))
+    if len(named) < 2 or not unused:  # beside one code, the other currency may be named in words
+        return None
+    reason = f"`{parameter.name}` is {shown(value)}, but the request says {min(unused).upper()}."
+    return Doubt(0.35, "contradicts_request", reason, parameter.name, [value, context.call.input])
+
+
 def _check_query(context: Context, parameter: Parameter, query: str) -> Doubt | None:
     request, sought = context.call.input, content_sequence(query)[:30]
     if not query.strip() and parameter.required:
@@ -99,6 +114,13 @@ def _check_query(context: Context, parameter: Parameter, query: str) -> Doubt | 
         return None
     if len(content_words(request)) < 2 or closest(sought, content_sequence(request)[:200]) > 0.3:
         return None
+    # A query in other words is close to the request as a whole, or brings back something that is.
+    if similarity(query, request) > 0.15 or similarity((context.call.tool_response or "")[:2000], request) > 0.2:
+        return None
+    # Or the agent says how the two are linked, in its plan or in its next step.
+    for step in context.steps[context.position : context.position + 2]:
+        if not stems(step.output).isdisjoint(stems(request)) and len(stems(step.output) & stems(query)) > 1:
+            return None
     reason = f"The query {shown(query)} has nothing in common with the request or with anything found so far."
     is_fault = context.sources.complete and len(sought) > 1 and not _is_open(context) and "select" not in sought
     # The agent may know the name of what the request only describes.

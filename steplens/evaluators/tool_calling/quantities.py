@@ -3,6 +3,7 @@
 import math
 import re
 from itertools import combinations, islice, permutations
+from operator import ne
 
 from steplens.evaluators.text import cached, is_english, numbers, stem, word_set, words
 from steplens.evaluators.tool_calling.context import Context
@@ -39,6 +40,7 @@ _AMOUNT = r"(?<![\d.,])(\d[\d,]{0,20}(?:\.\d{1,12})?)"
 _MEASURE = re.compile(rf"([$€]){_AMOUNT}|{_AMOUNT}[ -]?(%|percent|[^\W\d]{{1,12}})(?![\w/]| per )")
 _LABELLED = re.compile(rf"\b([^\W\d]{{1,30}})(?: of | is | ?[=:] ?)[$€]?{_AMOUNT}")
 _ASKED_UNIT = re.compile(r"\bin \(?([a-z]+)\b(?![/^]| per | squared| or |, ?[a-z]+(?:,| or))")
+_ARITHMETIC = re.compile(r"(?=.*[*+/])[\d .()*/+%^-]{5,200}")
 _FRACTION = re.compile(r"decimal|fraction|between 0 and 1\b|0 ?(?:-|to) ?1\b|\b0\.\d")
 _FACTORS = (100, 1e3, 1e6, 1e9, 60, 3600, 24, 7, 12, 30, 365, 1024, math.pi, 2)
 _PERIODS = {
@@ -76,6 +78,8 @@ def check_number(context: Context, parameter: Parameter, value: float) -> Doubt 
         return None
     name, evidence = parameter.name, [context.call.action]
     if unused := unused_numbers(context):
+        if not _STAKES.isdisjoint(words(name)) and (meant := [each for each in unused if _is_miscopy(size, each)]):
+            unused, given = meant[:1], frozenset(meant[:1])
         reason = f"`{name}` is {value}, which the request does not give, while its {unused[0]:g} is not used."
         is_fault = len(unused) == 1 and len(given) < 4 and _CLOCK.isdisjoint(words(name)) and size > 1
         is_fault = is_fault and 0.01 < size / unused[0] < 100 and parameter.role != "entity"
@@ -91,6 +95,27 @@ def check_number(context: Context, parameter: Parameter, value: float) -> Doubt 
         return Doubt(0.42, "invented_value", reason, name, evidence)
     value = 0.9 if context.sources.last_result else 0.72 if parameter.required else 0.8
     return Doubt(value, "invented_value", reason, name, evidence)
+
+
+def check_arithmetic(context: Context, parameter: Parameter, expression: str) -> Doubt | None:
+    """Finds a number of the request that was miscopied into a sum, as 2840 for 2480."""
+    if not _ARITHMETIC.fullmatch(expression) or not context.sources.complete:
+        return None
+    for size in sorted(numbers(expression))[:_FEW]:
+        if size in _FACTORS or size in context.sources.numbers or _is_worked_out(context, size):
+            continue
+        for meant in unused_numbers(context):
+            if _is_miscopy(size, meant):
+                reason = f"`{parameter.name}` has {size:.12g}, but the request says {meant:.12g}."
+                return Doubt(0.35, "contradicts_request", reason, parameter.name, [expression, context.call.input])
+    return None
+
+
+def _is_miscopy(size: float, meant: float) -> bool:
+    """Whether a number of three digits or more has the digits of another, but for their order or for one."""
+    written, given = f"{size:.12g}", f"{meant:.12g}"
+    is_alike = sorted(written) == sorted(given) or sum(map(ne, written, given)) == 1
+    return size >= 100 and len(written) == len(given) and is_alike
 
 
 def _is_out_of_reach(context: Context, size: float) -> bool:
@@ -184,7 +209,9 @@ def _check_unit(context: Context, parameter: Parameter, size: float) -> Doubt | 
     if any("unit" in key.lower() for key in context.arguments):
         return None
     dimension, unit_size, _ = _UNITS[unit]
-    asked = [_UNITS[word] for word in (*_ASKED_UNIT.findall(description), *words(name)[1:][-1:]) if word in _UNITS]
+    # Alone, `seconds` names a unit, but `second` or `m` need not.
+    suffix = words(name)[-1:] if name.endswith("s") else words(name)[1:][-1:]
+    asked = [_UNITS[word] for word in (*_ASKED_UNIT.findall(description), *suffix) if word in _UNITS]
     if asked and all(other[0] == dimension and other[1] != unit_size for other in asked):
         reason = f"`{name}` is measured in the unit {asked[0][2]}, but {text} was passed without converting it."
         return Doubt(0.3, "wrong_unit", reason, name, [text, parameter.description])

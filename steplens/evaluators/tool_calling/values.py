@@ -11,7 +11,7 @@ from steplens.evaluators.tool_calling.context import Context
 from steplens.evaluators.tool_calling.doubts import Doubt, shown
 from steplens.evaluators.tool_calling.formats import MOMENT, check_format, check_moment
 from steplens.evaluators.tool_calling.grounding import check_text
-from steplens.evaluators.tool_calling.quantities import check_number, unused_numbers
+from steplens.evaluators.tool_calling.quantities import check_arithmetic, check_number, unused_numbers
 from steplens.evaluators.tool_calling.toolbox import Parameter, plain
 
 MAX_VALUES = 50
@@ -70,6 +70,8 @@ def _check(context: Context, parameter: Parameter, value: Any) -> Doubt | None:
         return check_number(context, parameter, float(value) if "." in value else int(value))
     if value in parameter.examples and parameter.role not in ("identifier", "entity"):
         return _check_choice(context, parameter, value)
+    if parameter.role == "text":
+        return check_arithmetic(context, parameter, value)
     return check_text(context, parameter, value)
 
 
@@ -97,7 +99,9 @@ def _check_choice(context: Context, parameter: Parameter, value: Any) -> Doubt |
         return None
     if others := _other_choices(context, parameter, plain(value)):
         reason = f"`{name}` is {shown(value)}, but the request says {shown(others[0])}."
-        is_fault = bool(parameter.choices) and _NEGATIONS.isdisjoint(words(request)) and len(words(request)) < 40
+        negations = _NEGATIONS.intersection(words(request))
+        is_plain = all(stem(word) in stems(others[0]) for word in negations)  # "disable" may name the choice itself
+        is_fault = bool(parameter.choices) and is_plain and len(words(request)) < 40
         is_fault = is_fault and not any(_is_asked(value, text) for text in _recent(context))
         return Doubt(0.42 if is_fault else 0.7, "contradicts_request", reason, name, [str(value), request])
     if plain(value) == parameter.default or any(_is_asked(value, text) for text in _recent(context)):

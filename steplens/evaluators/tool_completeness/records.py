@@ -1,5 +1,6 @@
 """Whether a record, a value or a confirmation belongs to its call and to the request."""
 
+import re
 from itertools import chain, filterfalse
 
 from steplens.evaluators.calls import argument_values
@@ -27,9 +28,12 @@ _NEARBY = 5
 _NO_TIE = 0.1
 _ALIKE = 0.42
 _SUBJECTS = ("identifier", "entity")
+_CODES = ("symbol", "ticker", "isbn")
 _BOILERPLATE = word_set("""ok success successful successfully done true completed complete confirmed created sent saved
 updated deleted accepted queued scheduled added removed booked cancelled canceled status id message result results data
-response output text content type value false null""")
+response output text content type value false null title snippet""")
+_IDEAS = word_set("idea ideas suggest suggestion suggestions recommend recommendation recommendations inspiration")
+_CAPITALISED = re.compile(r"\b[A-Z][a-z]")
 _FILLER_STEMS = frozenset(map(stem, FILLER))
 # What these tools return can be about anything.
 _ANY_SUBJECT = word_set("""news headlines trending joke quote fact random messages emails inbox feed posts comments
@@ -66,7 +70,8 @@ def judge_record(steps: list[Interaction], position: int, result: str, is_search
         return Score(round(min(1.0, 0.85 + 0.3 * (relation - expected)), 3), _ON_TOPIC)
     if _is_used(call, result, steps[position + 1 : position + 1 + _NEARBY]):
         return Score(0.9, "A later call builds on this result.")
-    if not (is_english(call.input) and looks_english(result)):
+    is_command = not FILLER.isdisjoint(words(call.input)[:1])  # "Find hotels in Rome" has no telling function word
+    if not ((is_command or is_english(call.input)) and looks_english(result)):
         return Score(state="not_applicable", reason="The result cannot be compared with the request in this language.")
     if not is_search and (tool_kind(call.tool_name) == "general" or not _ANY_SUBJECT.isdisjoint(words(name))):
         return Score(0.75, "The result shares little with the request, as is usual for a tool of this kind.")
@@ -77,8 +82,14 @@ def judge_record(steps: list[Interaction], position: int, result: str, is_search
     purpose = [word for topic in topics[1:] for word in content_sequence(topic)[:100] if word not in FILLER]
     if (variety < 20 and closest(found, purpose) > _ALIKE) or sum(map(str.isdigit, words(result))) > len(found):
         return Score(0.65, "The result is only loosely related to the request.")
+    if is_search and variety < 20 and (_is_names(result, found) or not _IDEAS.isdisjoint(requested)):
+        return Score(0.65, "The result lists names or ideas, which need share no word with the request.")
     reason = "The result has nothing to do with the request, the tool's purpose or its arguments."
     return Score(round(0.15 + 0.25 * max(relation, 0) / expected, 3), reason, "irrelevant_result", [opening])
+
+
+def _is_names(result: str, found: list[str]) -> bool:
+    return len(_CAPITALISED.findall(result[:2000])) > 0.75 * len(found)
 
 
 def _is_astray(steps: list[Interaction], position: int, about: Vectors, purpose: str, values: str) -> bool:
@@ -112,7 +123,8 @@ def _other_subject(call: Interaction, result: str) -> Score | None:
     if not isinstance(call.arguments, dict) or tool_kind(call.tool_name) == "action":
         return None
     opening = result[:2000]
-    echoed = [name for name in call.arguments if argument_role(name) in _SUBJECTS and f'"{name}"' in opening]
+    subjects = (name for name in call.arguments if argument_role(name) in _SUBJECTS or name in _CODES)
+    echoed = [name for name in subjects if f'"{name}"' in opening]
     record = parsed(result) if echoed else None
     if not isinstance(record, dict):
         return None
@@ -128,7 +140,7 @@ def _differ(name: str, asked: str, got: str, result: str) -> bool:
     wanted, named = content_sequence(asked)[:10], content_sequence(got)[:10]
     if not wanted or not named:
         return False
-    if argument_role(name) == "identifier":
+    if argument_role(name) == "identifier" or name in _CODES:
         return len(asked) == len(got) and not content_words(result).issuperset(wanted)
     # A name may come back in another form: a code, a translation, or the place at some coordinates.
     are_names = all(text.istitle() and text.isascii() for text in (asked, got))

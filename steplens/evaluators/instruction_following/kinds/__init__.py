@@ -2,6 +2,7 @@
 
 from steplens.evaluators.instruction_following.kinds import (
     choices,
+    citations,
     counts,
     data,
     keywords,
@@ -15,6 +16,7 @@ from steplens.evaluators.instruction_following.kinds.counts import topics_named
 
 __all__ = [
     "choices",
+    "citations",
     "counts",
     "data",
     "keywords",

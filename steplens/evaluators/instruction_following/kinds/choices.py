@@ -44,7 +44,7 @@ def _one_of(found: Found, options: list[str]) -> Iterator[Instruction]:
     r"\b(?:classify|label|categori[sz]e)\b[^.:]{0,80}? as(?: either)? "
     rf"(?P<terms>{_OPTION}(?:, {_OPTION})*,? or {_OPTION})(?=[.:,;]|$)",
 )
-@rule("yes true", r"^(?:just |only )?(?P<terms>yes(?:/| or )no|true(?:/| or )false)(?: only| please)")
+@rule("yes true", r"^(just |only )?(?P<terms>yes(?:/| or )no|true(?:/| or )false)(?(1)\b|(?: only| please))")
 def _alternatives(found: Found) -> Iterator[Instruction]:
     yield from _one_of(found, found.terms())
 

@@ -59,7 +59,8 @@ _SOME_OF_THEM = (
 )
 _USING = (
     r"(?:(?:be )?allowed to |need for |the use of |ever |to |\w+ly )?"
-    r"(?:(?:us|includ|add|contain|hav|putt?|writ|insert|output|return|produc|employ|provid|ask|giv)(?:e|es|s|ing)? )?"
+    r"(?:(?:us|shar|includ|add|contain|hav|putt?|writ|insert|output|return|produc|employ|provid|ask|giv)"
+    r"(?:e|es|s|ing)? )?"
     r"(?:(?:respond|reply|answer|format|wrap|write|speak)\w*(?: it| them| (?:your|the) \w+)? (?:in|with|as|using) )?"
 )
 _FILLER = r"(?:(?:any|an?|the|all|other|extra|kinds? of|forms? of|use of|special|markdown|single|more) )*"
