@@ -23,7 +23,7 @@ class _Snapshot(BaseModel):
 
 class Ledger:
     def __init__(self, store: Store, reports: Reports, leases: Leases) -> None:
-        self._store, self._leases = store, leases
+        self._store, self._leases, self.masker = store, leases, store.masker
         self._runs, self._results = reports.documents, reports.case_results
         self._snapshots = Documents(store.database, "evaluation_snapshot", _Snapshot)
 

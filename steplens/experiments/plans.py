@@ -26,6 +26,7 @@ from steplens.schemas.evaluations import (
     content_hash,
 )
 from steplens.schemas.records import Record
+from steplens.storage.masking.masker import Masker
 
 MAX_RESULTS = 1_000_000
 _GRADING = set(Grading.model_fields)
@@ -79,8 +80,8 @@ Graded = tuple[CaseResult, Record]
 
 
 class Plan:
-    def __init__(self, run: Run, cases: Sequence[Case], judge: Judge | None) -> None:
-        self.run, self.cases, self.judge = run, cases, judge
+    def __init__(self, run: Run, cases: Sequence[Case], judge: Judge | None, masker: Masker | None = None) -> None:
+        self.run, self.cases, self.judge, self._masker = run, cases, judge, masker
         self._evaluation_set = EvaluationSet(**dict(run.grading), id=run.eval_set_id, project=run.project)
 
     async def work(self, caller: Caller, number: int) -> Graded:
@@ -90,6 +91,9 @@ class Plan:
     def grade(self, attempt: Attempt) -> Graded:
         place, repetition = divmod(attempt.number, self.run.repetitions)
         case = self.cases[place]
+        if self._masker:
+            # Stored cases are masked, so the answer has to be before they are compared.
+            attempt = attempt.model_copy(update={"answer": self._masker.model(attempt.answer)})
         result = CaseResult(
             **dict(attempt.answer),
             number=attempt.number,
@@ -103,7 +107,7 @@ class Plan:
             session_id=f"eval-{attempt.trace_id.removeprefix(TRACE_PREFIX)}",
             execution_time=round(attempt.duration_ns / 1e9, 6),
         )
-        return result, self._root_span(attempt, result)
+        return self._masker.model(result) if self._masker else result, self._root_span(attempt, result)
 
     def _root_span(self, attempt: Attempt, result: CaseResult) -> Record:
         metadata = {"evaluation_run": self.run.id, "evaluation_case": result.case_id, "repetition": result.repetition}

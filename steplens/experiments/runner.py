@@ -87,7 +87,9 @@ class Runner:
             raise
         except SteplensError as error:
             return self._ledger.end(run, f"It was interrupted, and cannot go on: {error}.")
-        return self.launch(lease, Plan(run, self._ledger.cases(run.project, run.id), self._judge), agent)
+        return self.launch(
+            lease, Plan(run, self._ledger.cases(run.project, run.id), self._judge, self._ledger.masker), agent
+        )
 
     def _resumable(self, run: Run, lease: Lease) -> AgentSpec:
         agent = self._agents.with_secrets(run.agent_config_id, run.project).spec

@@ -52,7 +52,7 @@ class Evaluations:
             # The schemas may have changed since the cases were added.
             CaseChecker(agent.spec).check_all(numbered(cases))
         run = new_run(found, agent.spec, cases, options, judge)
-        self._runner.launch(self._ledger.begin(run, cases), Plan(run, cases, judge), agent.spec)
+        self._runner.launch(self._ledger.begin(run, cases), Plan(run, cases, judge, self._ledger.masker), agent.spec)
         return run
 
     def cancel(self, run_id: str, project: str | None) -> Run:
@@ -89,7 +89,7 @@ class Evaluations:
             raise InvalidInput(f"number: the run's attempts are numbered from 0 to {run.total - 1}")
         for attempt in attempts:
             check_nesting(attempt.model_dump(), "an attempt", MAX_NESTING + 10)
-        plan = Plan(run, self._cases_of_client_run(run.project, run.id), self._judge)
+        plan = Plan(run, self._cases_of_client_run(run.project, run.id), self._judge, self._ledger.masker)
         with ThreadPoolExecutor(run.concurrency) as graders:
             batch = list(graders.map(plan.grade, attempts))
         if self._ledger.is_running(run):

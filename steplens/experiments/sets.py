@@ -15,6 +15,7 @@ from steplens.schemas.errors import Conflict, NotFound
 from steplens.schemas.evaluations import (
     MAX_CASES,
     Case,
+    CaseContent,
     CaseFromSession,
     EvaluationSet,
     EvaluationSetRequest,
@@ -89,7 +90,7 @@ class Sets:
     def update_case(self, set_id: str, project: str | None, case_id: str, changes: dict[str, Any]) -> Case:
         found = self._editable(set_id, project)
         content = self._checker(found).check(dict(self.case(set_id, project, case_id)) | changes)
-        case = Case(**dict(content), id=case_id)
+        case = Case(**dict(self._store.masker.model(content)), id=case_id)
         self._cases.change(found.project, found.id, put=[case])
         return case
 
@@ -99,7 +100,7 @@ class Sets:
 
     def mirror(self, definition: SetDefinition, project: str) -> tuple[StoredAgent, EvaluationSet, list[Case]]:
         """Store a copy of what is kept in code. Its ids follow from its names, so it never replaces anything else."""
-        cases = new_cases(check_agent(definition.agent).check_all(numbered(definition.cases)))
+        cases = self._new_cases(check_agent(definition.agent).check_all(numbered(definition.cases)))
         agent_id = mirrored_agent_id(definition, project)
         set_id = _id_from(agent_id, definition.name)
         earlier = self._documents.get(Key(project, set_id, agent_id))
@@ -123,10 +124,13 @@ class Sets:
         return found
 
     def _add(self, found: EvaluationSet, items: Iterable[tuple[str, Any]]) -> list[Case]:
-        cases = new_cases(self._checker(found).check_all(items))
+        cases = self._new_cases(self._checker(found).check_all(items))
         check_count(len(cases) + self._cases.count(found.project, found.id))
         self._cases.change(found.project, found.id, put=cases)
         return cases
+
+    def _new_cases(self, contents: Iterable[CaseContent]) -> list[Case]:
+        return new_cases(list(map(self._store.masker.model, contents)))
 
     def _checker(self, found: EvaluationSet) -> CaseChecker:
         return CaseChecker(self.agents.get(found.agent_config_id, found.project))

@@ -1,7 +1,7 @@
 """Finds what an export holds, and what of an import is new."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from steplens.ingest.intake import feedback_record, session_record
 from steplens.schemas.feedback import Feedback
@@ -29,6 +29,7 @@ class ExportedSession:
 def new_records(store: Store, records: Sequence[CopiedRecord]) -> list[CopiedRecord]:
     """Storing an old record again would undo the changes that came after it."""
     stored = stored_digests(store.database, records) if records else set()
+    records = [replace(record, payload=store.masker.record(record).payload) for record in records]
     return [
         r for r in records if (r.project, r.origin) not in stored and (r.project, digest_of(r.payload)) not in stored
     ]

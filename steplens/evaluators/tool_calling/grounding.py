@@ -21,7 +21,7 @@ from steplens.evaluators.text import (
 )
 from steplens.evaluators.tool_calling.context import NEARBY, Context
 from steplens.evaluators.tool_calling.doubts import Doubt, shown
-from steplens.evaluators.tool_calling.sources import EMAIL, PHONE_DIGITS, VERSION_NUMBER, digit_runs
+from steplens.evaluators.tool_calling.sources import EMAIL, PARTLY_MASKED, PHONE_DIGITS, VERSION_NUMBER, digit_runs
 from steplens.evaluators.tool_calling.toolbox import Parameter
 
 _PLACEHOLDER = re.compile(
@@ -45,6 +45,7 @@ _ENDS = {
     "from": word_set("from origin source start departure base"),
     "to": word_set("to destination target end arrival"),
 }
+_SECRET = re.compile(r"token|key|secret|pass|pwd|auth|credential", re.I)
 _BOTH_WAYS = word_set("return returning back round roundtrip versa both reverse")
 _STEPPED = word_set("next previous prior bump before after back rollback revert patch minor major newer older latest")
 _CURRENCIES = word_set("usd eur gbp jpy cny chf cad aud nzd inr brl mxn sek nok dkk pln czk krw sgd hkd zar aed")
@@ -57,6 +58,8 @@ def check_text(context: Context, parameter: Parameter, value: str) -> Doubt | No
     if parameter.role == "query":
         return _check_query(context, parameter, value)
     if parameter.role == "text" or len(parts) > 12:
+        return None
+    if PARTLY_MASKED.search(value) or (_SECRET.search(parameter.name) and "masked" in context.sources.marks):
         return None
     if "@" in value and (address := EMAIL.search(value.lower())):
         return None if address[0] in context.sources.exact else _invented(context, parameter, value, 0.15)

@@ -15,6 +15,8 @@ _SPACED_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){6,20}")
 _ATTACHMENT = re.compile(r"\[(?:input_)?(?:image|audio|file|document|video|blob|uri)\w*\]|;base64,")
 _DATE = re.compile(r"\b\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]{2,12})?")
 _BRIEF = 5_000
+# A secret with no prefix is masked only where its surroundings give it away, so its copies can differ.
+PARTLY_MASKED = re.compile(r"(?:(?i:bearer|basic) |:)MASKED[0-9A-F]{10}")
 PHONE_DIGITS = 7
 
 
@@ -55,6 +57,7 @@ class Sources:
         self.numbers = _Index(self._texts, numbers)
         self.exact = _Index(self._texts, _exact_forms)
         self.versions = _Index(self._texts, VERSION_NUMBER.findall)
+        self.marks = _Index(self._texts, lambda text: ["masked"] if PARTLY_MASKED.search(text) else [])
         self.requests: list[str] = []
         self.last_reply = self.last_result = ""
 

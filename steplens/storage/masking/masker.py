@@ -4,19 +4,21 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from hashlib import shake_256
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from google.protobuf.message import Message
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
-from pydantic import field_validator
+from pydantic import BaseModel, field_validator
 from pydantic_core import from_json, to_json
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from steplens.schemas.records import Record
 from steplens.storage.masking.credentials import may_hold_credential, without_credentials
 from steplens.storage.masking.personal import PersonalData
+
+Model = TypeVar("Model", bound=BaseModel)
 
 # Fields of a session, an interaction, a feedback, a case or a result that steplens itself looks up or parses.
 _OWN_FIELDS = {
@@ -66,6 +68,11 @@ class Masker:
         fields = from_json(document)
         masked = self._fields(fields)
         return document if masked == fields else to_json(masked)
+
+    def model(self, given: Model) -> Model:
+        document = given.model_dump_json().encode()
+        masked = self.document(document)
+        return given if masked is document else type(given).model_validate_json(masked)
 
     def value(self, value: Any) -> Any:
         """Anything that JSON can hold."""
