@@ -24,7 +24,7 @@ def assemble(records: Sequence[Record]) -> list[Session]:
     logs = [log for record in records if record.kind == "logs" for log in decode_logs(record.payload)]
     sessions = {(session.session_id, session.version): session for session in assemble_spans(spans, logs)}
     traced_versions = dict(sessions.keys())
-    for key, parts in _logged_parts(records, traced_versions).items():
+    for key, parts in logged_parts(records, traced_versions).items():
         logged = assemble_logged([part for _, part in parts])
         logged.version = key[1]
         if key in sessions:
@@ -39,7 +39,7 @@ def assemble(records: Sequence[Record]) -> list[Session]:
     return list(sessions.values())
 
 
-def _logged_parts(
+def logged_parts(
     records: Iterable[Record], traced_versions: dict[str, str]
 ) -> dict[tuple[str, str], list[tuple[int, LoggedSession]]]:
     """Group parts, with their arrival times, by session and version. One that names no version continues the last."""

@@ -24,7 +24,7 @@ def link(store: Store, new: Sequence[Record]) -> tuple[list[Group], set[Node]]:
     added = [each for record in new for each in links_of(record, names_in(record))]
     earlier = store.links.reachable_from((each.project, each.node) for each in added)
     store.links.add(added)
-    return list(_connected([*added, *earlier])), {(each.project, each.node) for each in earlier}
+    return list(connected([*added, *earlier])), {(each.project, each.node) for each in earlier}
 
 
 def load(store: Store, groups: Sequence[Group], at_hand: Iterable[Record]) -> list[list[Record]]:
@@ -39,7 +39,7 @@ def load(store: Store, groups: Sequence[Group], at_hand: Iterable[Record]) -> li
     return [each for place, each in loaded.items() if place is not None]
 
 
-def _connected(links: Iterable[Link]) -> Iterator[Group]:
+def connected(links: Iterable[Link]) -> Iterator[Group]:
     by_node: dict[Node, list[Link]] = defaultdict(list)
     for each in links:
         by_node[each.project, each.node].append(each)

@@ -115,11 +115,11 @@ class Scheduler:
             groups, known = grouping.link(self._store, new)
         rules = {key.project: each for key, each in self._store.rules.find().items()}
         # A few small records can call up many large old ones, so those are loaded a part at a time.
-        parts = list(_chunks(groups, lambda group: sum(group.sizes.values()), 2 * _ROUND_BYTES)) or [[]]
+        parts = list(chunks(groups, lambda group: sum(group.sizes.values()), 2 * _ROUND_BYTES)) or [[]]
         for part in parts:
             derived_at = clock.take()
             loaded = grouping.load(self._store, part, new)
-            jobs = [Job(each, rules, derived_at) for each in _chunks(loaded, _payload_bytes, _JOB_BYTES)]
+            jobs = [Job(each, rules, derived_at) for each in chunks(loaded, _payload_bytes, _JOB_BYTES)]
             replaced = {node for group in part for node in group.nodes if node in known}
             yield _Step(owed, part is parts[-1], replaced, derived_at, list(map(self._workers.submit, jobs)))
 
@@ -132,7 +132,7 @@ class Scheduler:
                 self.derived_records += step.owed.records
 
 
-def _chunks(items: Iterable[Item], size_of: Callable[[Item], int], limit: int) -> Iterator[list[Item]]:
+def chunks(items: Iterable[Item], size_of: Callable[[Item], int], limit: int) -> Iterator[list[Item]]:
     chunk: list[Item] = []
     size = 0
     for item in items:

@@ -69,8 +69,8 @@ def restore(database: Database, path: Path) -> None:
     for table, rows in _blocks_in(path):
         if table not in tables:
             raise InvalidInput(f"{path} holds a table that steplens does not have: {table}")
-        with database._client() as client:
-            client.raw_insert(table, insert_block=rows, fmt=_FORMAT, settings=database._once())
+        with database.client() as client:
+            client.raw_insert(table, insert_block=rows, fmt=_FORMAT, settings=database.once())
     database.delete("documents", f"kind = '{_RESTORING}'")
 
 
@@ -90,7 +90,7 @@ def _line(model: BaseModel) -> bytes:
 
 def _blocks_of(database: Database, table: str) -> Iterator[bytes]:
     """One query, and so one moment of the table."""
-    with database._client() as client:
+    with database.client() as client:
         header = client.raw_query(f"SELECT * FROM {table} WHERE false", fmt=_FORMAT)
         sql = f"SELECT formatRow('RowBinary', *) AS row FROM {table} SETTINGS max_threads = 1, max_block_size = 1024"
         block = bytearray(header)

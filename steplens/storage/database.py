@@ -50,30 +50,30 @@ class Database:
         else:
             self.directory, name = DataDirectory(settings.data, settings.clickhouse_memory_mb), "steplens"
             self._connection = self.directory.connection()
-        with self._client() as client:
+        with self.client() as client:
             client.command(f"CREATE DATABASE IF NOT EXISTS `{name}` {self.cluster.clause if self.cluster else ''}")
             client.database = self._name = name
 
     def query(self, sql: str, parameters: Mapping[str, Any] | None = None, **options: Any) -> Sequence[Sequence[Any]]:
-        with self._client() as client:
+        with self.client() as client:
             return client.query(sql, dict(parameters or {}), **options).result_rows
 
     def command(self, sql: str, parameters: Mapping[str, Any] | None = None) -> None:
-        with self._client() as client:
+        with self.client() as client:
             client.command(sql, dict(parameters or {}))
 
     def insert(self, table: str, columns: Mapping[str, str], rows: Sequence[Sequence[Any]]) -> None:
         """Insert rows whose columns are given as name and type."""
         if rows:
-            with self._client() as client:
+            with self.client() as client:
                 types = list(columns.values())
-                client.insert(table, rows, list(columns), column_type_names=types, settings=self._once())
+                client.insert(table, rows, list(columns), column_type_names=types, settings=self.once())
 
     def insert_json(self, table: str, lines: Iterable[bytes]) -> None:
         """Insert JSON objects, one to a row. Columns that are left out take their defaults."""
         if block := b"".join(lines):
-            with self._client() as client:
-                client.raw_insert(table, insert_block=block, fmt="JSONEachRow", settings=self._once())
+            with self.client() as client:
+                client.raw_insert(table, insert_block=block, fmt="JSONEachRow", settings=self.once())
 
     def delete(self, table: str, condition: str, parameters: Mapping[str, Any] | None = None) -> None:
         """Rewrite the parts that hold matching rows, on every replica, and wait. Their old files go within seconds.
@@ -82,7 +82,7 @@ class Database:
         """
         if self.query(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1", parameters):
             target = self.cluster.local(table) if self.cluster else table
-            with self._client() as client:
+            with self.client() as client:
                 sql = f"ALTER TABLE {target} DELETE WHERE {condition}"
                 client.command(sql, dict(parameters or {}), settings=_UNTIL_DELETED)
 
@@ -97,12 +97,12 @@ class Database:
         if self.directory:
             self.directory.release()
 
-    def _once(self) -> dict[str, str] | None:
+    def once(self) -> dict[str, str] | None:
         """Names an insert, so that a server drops it when it is sent again, and keeps another with equal rows."""
         return None if self.directory else {"insert_deduplication_token": uuid4().hex}
 
     @contextmanager
-    def _client(self) -> Iterator[Client]:
+    def client(self) -> Iterator[Client]:
         client = None
         try:
             client = self._take()

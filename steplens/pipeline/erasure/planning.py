@@ -8,13 +8,13 @@ from typing import Any
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from steplens.ingest.assembly import _logged_parts
+from steplens.ingest.assembly import logged_parts
 from steplens.ingest.otlp.decode import decode_spans
 from steplens.ingest.otlp.wire import Envelope
 from steplens.ingest.telemetry.assembly import assemble_spans
 from steplens.ingest.telemetry.tree import nodes_by_session
 from steplens.pipeline import grouping
-from steplens.pipeline.scheduler import _chunks
+from steplens.pipeline.scheduler import chunks
 from steplens.schemas.feedback import Feedback
 from steplens.schemas.records import Record
 from steplens.storage.erasure import Erasure, Placed, Plan, digest_of
@@ -44,14 +44,14 @@ class Planner:
             self._placed[each.node].append(each)
         owed = store.records.owed(1)
         shared = []
-        for group in grouping._connected(links):
+        for group in grouping.connected(links):
             live = {(each.session_id, each.version) for each in self._ever_in(group) if each.is_live}
             going, newest = set(filter(self._goes, live)), max(group.sizes)
             if (owed and newest >= owed.batches[0]) or (going and going != live):
                 shared.append(group)
             elif going or (not live and newest < strays_before):
                 self._add(group, group.sizes, going, staying=set())
-        for groups in _chunks(shared, lambda group: sum(group.sizes.values()), _LOAD_BYTES):
+        for groups in chunks(shared, lambda group: sum(group.sizes.values()), _LOAD_BYTES):
             by_revision = {revision: group for group in groups for revision in group.sizes}
             for records in grouping.load(store, groups, ()):
                 self._divide(by_revision[records[0].revision], records, strays_before)
@@ -76,7 +76,7 @@ class Planner:
         """Reads the records as assembly does, to tell whose each part is."""
         spans = [span for record in records if record.kind == "spans" for span in decode_spans(record.payload)]
         versions = {session.session_id: session.version for session in assemble_spans(spans, ())}
-        logged = _logged_parts(records, versions)
+        logged = logged_parts(records, versions)
         going = set(filter(self._goes, [*versions.items(), *logged]))
         # A trace that was listed as a session of its own goes, although a pending span has named its session since.
         traces = {each.session_id for each in self._ever_in(group) if each.is_live and self._goes(each[1:3])}
