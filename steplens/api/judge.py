@@ -12,6 +12,7 @@ from steplens.pipeline.judging.reading import judge_call, standing_of
 from steplens.pipeline.judging.rescoring import estimate, rescore
 from steplens.pipeline.judging.rubrics import delete_rubric, rubrics_of, set_rubric
 from steplens.pipeline.judging.runner import Runner
+from steplens.pipeline.lease import lease_on
 from steplens.schemas.judge import (
     Estimate,
     EstimateQuery,
@@ -30,7 +31,8 @@ from steplens.schemas.records import DEFAULT_PROJECT
 
 @asynccontextmanager
 async def _judging(app: FastAPI) -> AsyncIterator[None]:
-    runner = Runner(app.state.store, JudgeSettings())
+    store = app.state.store
+    runner = Runner(store, JudgeSettings(), lease_on("judge", store.database, app.state.settings))
     app.state.judging, app.state.judge = runner, runner.judge
     runner.start()
     try:

@@ -49,6 +49,10 @@ class Budget:
                     raise OverBudget(problem)
                 self._changed.wait()  # calls under way usually cost less than was set aside for them
             self._ledger.add(day := _today(), most)
+            # Another server may have set money aside at the same moment.
+            if problem := self._exceeded(self.spent()):
+                self._ledger.add(day, Spending() - most)
+                raise OverBudget(problem)
             self._open_charges += 1
         charge = Charge(most)
         try:

@@ -180,8 +180,9 @@ class Eraser:
             self._woken.clear()
             is_busy = False
             try:
-                is_busy = self._advance()
-                if time.monotonic() >= self._expire_at:
+                is_on_duty = self._scheduler.lease.is_held
+                is_busy = is_on_duty and self._advance()
+                if is_on_duty and time.monotonic() >= self._expire_at:
                     self._expire_at = time.monotonic() + _RETENTION_SECONDS
                     for key, retention in self._retentions.find().items():
                         if retention.days:

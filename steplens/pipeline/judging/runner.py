@@ -16,6 +16,7 @@ from steplens.evaluators.judge.settings import JudgeSettings
 from steplens.pipeline.judging.hearing import Hearing
 from steplens.pipeline.judging.policy import skipped
 from steplens.pipeline.judging.rubrics import rubrics_of
+from steplens.pipeline.lease import Lease
 from steplens.schemas.errors import NotFound, Unavailable
 from steplens.schemas.judge import JudgeStatus, SessionKey, Standing
 from steplens.storage.documents import Documents, Key
@@ -39,7 +40,8 @@ class _Cursor(BaseModel):
 class Runner:
     """One thread lists owed sessions and others judge them. All that a restart needs is in the store."""
 
-    def __init__(self, store: Store, settings: JudgeSettings) -> None:
+    def __init__(self, store: Store, settings: JudgeSettings, lease: Lease) -> None:
+        self._lease = lease
         self.store = store
         self.settings = settings
         self.work = WorkList(store)
@@ -69,6 +71,7 @@ class Runner:
         else:
             # Turning the judge on must not send a provider all that was ever stored.
             self._advance(time.time_ns())
+        self._lease.start()
         self._threads = [threading.Thread(target=self._dispatch, name="judge-dispatch", daemon=True)]
         for _ in range(self.settings.concurrency):
             self._threads.append(threading.Thread(target=self._serve, args=[self.judge], name="judge", daemon=True))
@@ -86,6 +89,8 @@ class Runner:
         deadline = time.monotonic() + _SHUTDOWN_SECONDS
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
+        if self.judge:
+            self._lease.stop()
 
     def request(self, sessions: Iterable[SessionKey], *, forced: bool) -> None:
         now = time.time_ns()
@@ -105,12 +110,21 @@ class Runner:
         while not self._stopping.is_set():
             self._woken.clear()
             try:
-                self._list_arrivals()
-                self._hand_out()
+                self._follow_other_servers()
+                if self._lease.is_held:
+                    self._list_arrivals()
+                    self._hand_out()
             except Exception as error:
                 log.error("judging will try again: %s", error, exc_info=not isinstance(error, Unavailable))
                 self._may_owe = True
             self._woken.wait(_POLL_SECONDS)
+
+    def _follow_other_servers(self) -> None:
+        """Any of them can request work, and whichever has the lease lists it."""
+        if not self.store.database.directory:
+            self._may_owe = True
+            if self.listed_until is not None and (cursor := self._cursors.get(Key(""))):
+                self.listed_until = cursor.revision
 
     def _list_arrivals(self) -> None:
         if self.listed_until is None:
@@ -150,7 +164,7 @@ class Runner:
     def _serve(self, judge: Judge) -> None:
         while (work := self._queue.get()) and not self._stopping.is_set():
             try:
-                if time.monotonic() >= self._paused_until:
+                if self._lease.is_held and time.monotonic() >= self._paused_until:
                     self.work.update(self._attempt(judge, work))
                     if self._queue.empty():
                         self._woken.set()
