@@ -3,6 +3,7 @@
 import asyncio
 import zlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from typing import Any, TypeVar
 
 from fastapi import Request
@@ -28,7 +29,7 @@ async def read_body(request: Request, parse: Callable[[bytes], Result]) -> Resul
     if len(body) < _INLINE_BYTES and not is_compressed:
         return parse(body)
     # Parsing holds the interpreter anyway, and taking turns bounds the memory that it needs.
-    parsers = request.app.state.parsers
+    parsers: Executor = request.app.state.parsers
     return await asyncio.wrap_future(parsers.submit(lambda: parse(_inflate(body, limit) if is_compressed else body)))
 
 

@@ -62,7 +62,8 @@ def _full_prompt(interaction: Interaction) -> str:
 
 def _told(interactions: Sequence[Interaction]) -> list[str]:
     """Each interaction as later ones saw it."""
-    told, turn = [], None
+    told: list[str] = []
+    turn = None
     for each in interactions:
         lines = {"Earlier": each.history if not told else "", "User": each.input if each.turn != turn else ""}
         if each.type == "tool_use":

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from steplens.pipeline import grouping
+from steplens.pipeline.bursts import Bursts
 from steplens.pipeline.derive import Job
 from steplens.pipeline.lease import Lease, Superseded
 from steplens.pipeline.pool import Pending, Workers
@@ -92,9 +93,11 @@ class Scheduler:
 
     def _work(self, term: int) -> None:
         steps: deque[_Step] = deque()
+        bursts = Bursts(self._store.records.stored, self._stopping)
         with self.lease.within(term):
             clock = Clock(after=self._store.derived.last_derived_at())
         while not self._stopping.is_set():
+            bursts.wait_out()
             self._woken.clear()
             under_way = {batch for step in steps for batch in step.owed.batches}
             with self.lease.within(term):
@@ -107,6 +110,7 @@ class Scheduler:
             elif steps:
                 self._finish(steps.popleft(), term)
             else:
+                bursts.caught_up()
                 self._woken.wait(_POLL_SECONDS)
 
     def _plan(self, owed: Owed, clock: Clock, term: int) -> Iterator[_Step]:

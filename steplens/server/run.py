@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -33,6 +34,8 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         gc.freeze()
+        # A request passes between threads several times, and would wait the default 5 ms at each for the interpreter.
+        sys.setswitchinterval(0.0005)
         threading.Thread(target=self.on_ready, daemon=True).start()
 
 

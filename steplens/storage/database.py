@@ -69,7 +69,7 @@ class Database:
                 types = list(columns.values())
                 client.insert(table, rows, list(columns), column_type_names=types, settings=self.once())
 
-    def insert_json(self, table: str, lines: Iterable[bytes]) -> None:
+    def insert_json(self, table: str, lines: Iterable[bytes | bytearray]) -> None:
         """Insert JSON objects, one to a row. Columns that are left out take their defaults."""
         if block := b"".join(lines):
             with self.client() as client:

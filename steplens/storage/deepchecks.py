@@ -99,7 +99,7 @@ class VersionData:
 
     def _unsettled(self, columns: str, condition: str) -> Sequence[Sequence[Any]]:
         sql = f"""SELECT {columns} FROM records
-                  WHERE {self._store.records._unsettled()} AND project = {{project:String}} AND {condition}"""
+                  WHERE {self._store.records.unsettled()} AND project = {{project:String}} AND {condition}"""
         return self._store.database.query(sql, {"project": self._project})
 
 

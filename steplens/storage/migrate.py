@@ -27,6 +27,8 @@ _TABLE_SETTINGS = {
     "default_compression_codec": "'ZSTD(1)'",
     "index_granularity_bytes": 2**20,
 }
+# Column statistics cost every merge a pass over the texts, and no query here joins or reorders by them.
+_EMBEDDED_TABLE_SETTINGS = {"auto_statistics_types": "''"}
 # The HTTP client sends an insert again when its connection drops. Tables remember their last inserts to notice that.
 _SERVER_TABLE_SETTINGS = {"non_replicated_deduplication_window": 1000}
 
@@ -42,7 +44,7 @@ def migrate(database: Database) -> None:
 
 
 def rendered(script: str, cluster: Cluster | None, *, is_embedded: bool) -> Iterator[str]:
-    settings = _TABLE_SETTINGS if is_embedded else _TABLE_SETTINGS | _SERVER_TABLE_SETTINGS
+    settings = _TABLE_SETTINGS | (_EMBEDDED_TABLE_SETTINGS if is_embedded else _SERVER_TABLE_SETTINGS)
     listed = ", ".join(f"{name} = {value}" for name, value in settings.items())
     for statement in filter(None, map(str.strip, re.sub(r"--.*", "", script).split(";"))):
         if statement.startswith("CREATE TABLE"):

@@ -1,5 +1,6 @@
 """Raw records, and the ledger of those that have been derived."""
 
+import math
 import random
 import time
 from collections.abc import Collection, Sequence
@@ -19,6 +20,7 @@ _LATE_BATCH_NS = 120 * 10**9
 _LANES = 1024
 _LANE_SECONDS = 30 * 86_400
 _PROOF_SECONDS = 2
+_WATERMARK_SECONDS = 5
 _COLUMNS = {
     "revision": "UInt64",
     "batch": "UInt64",
@@ -64,6 +66,7 @@ class Records:
         self.stored = Stored()
         self._database = database
         self._proven_until = 0.0
+        self._known_watermark = 0, -math.inf
         self._lanes, self._lane = (1, 0) if database.directory else (_LANES, _free_lane(database))
         self._lateness = 0 if database.directory else _LATE_BATCH_NS
         newest = database.query("SELECT revision FROM records ORDER BY revision DESC LIMIT 1")
@@ -104,7 +107,7 @@ class Records:
         asked_at = time.time_ns()
         found = self._database.query(
             f"""SELECT batch, count(), max(revision), sum(size) FROM records
-                WHERE {self._unsettled()} AND batch NOT IN {integers([0, *skipping])}
+                WHERE {self.unsettled()} AND batch NOT IN {integers([0, *skipping])}
                 GROUP BY batch ORDER BY batch LIMIT 5000"""
         )
         batches, records, last_revision, total = [], 0, 0, 0
@@ -136,22 +139,28 @@ class Records:
         return self._over_unsettled(f"sumIf(span_count, revision > {after:d})", project)
 
     def backlog(self) -> Backlog:
-        sql = f"SELECT count(), sum(span_count), min(batch) FROM records WHERE {self._unsettled()}"
+        sql = f"SELECT count(), sum(span_count), min(batch) FROM records WHERE {self.unsettled()}"
         return Backlog(*self._database.query(sql)[0])
 
     def _over_unsettled(self, aggregate: str, project: str | None) -> int:
         of_project = "AND project = {project:String}" if project else ""
-        sql = f"SELECT {aggregate} FROM records WHERE {self._unsettled()} {of_project}"
+        sql = f"SELECT {aggregate} FROM records WHERE {self.unsettled()} {of_project}"
         return int(self._database.query(sql, {"project": project} if project else {})[0][0])
 
-    def _unsettled(self) -> str:
+    def unsettled(self) -> str:
+        """The condition for records that are not derived yet."""
         watermark = self._watermark()
         return f"""revision >= {watermark:d} AND batch >= {watermark:d}
                    AND batch NOT IN (SELECT batch FROM settled WHERE batch >= {watermark:d})"""
 
     def _watermark(self) -> int:
-        newest = self._database.query("SELECT watermark FROM settled ORDER BY batch DESC LIMIT 1")
-        return int(newest[0][0]) if newest else 0
+        """An older one is as true, and only makes for a little more reading, so it is not fetched every time."""
+        watermark, fresh_until = self._known_watermark
+        if time.monotonic() > fresh_until:
+            newest = self._database.query("SELECT watermark FROM settled ORDER BY batch DESC LIMIT 1")
+            watermark = newest[0][0] if newest else 0
+            self._known_watermark = watermark, time.monotonic() + _WATERMARK_SECONDS
+        return watermark
 
     def _select(self, condition: str) -> list[Record]:
         rows = self._database.query(
