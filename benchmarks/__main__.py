@@ -2,13 +2,15 @@
 
 import sys
 
-from benchmarks import evaluation_runs, files, interfaces, pages, peers, scale, scoring
+from benchmarks import evaluation_runs, files, interfaces, masking, pages, peers, scale, scheduler, scoring
 
 BENCHMARKS = {
     "peers": peers.main,
     "interfaces": interfaces.main,
     "files": files.main,
     "scoring": scoring.main,
+    "stages": scheduler.main,
+    "masking": masking.main,
     "runs": evaluation_runs.main,
     "pages": pages.main,
     "memory": scale.memory,

@@ -12,6 +12,8 @@ from steplens.schemas.scores import ScoringRules
 
 def _rows(found: list[Agreement]) -> Iterator[list[object]]:
     for each in found:
+        if each.subset == "all" and len({other.domain for other in found if other.dataset == each.dataset}) <= 2:
+            continue  # it repeats the row of its one domain
         low, high = each.auroc_interval or (None, None)
         figures = (
             each.pair_accuracy,
@@ -22,7 +24,7 @@ def _rows(found: list[Agreement]) -> Iterator[list[object]]:
             each.false_alarm_rate,
         )
         yield [
-            f"{each.dataset}: {each.domain or each.subset}",
+            f"{Path(each.dataset).name.partition('.')[0]}: {each.domain or each.subset}",
             f"{each.level}, {each.property}",
             f"{each.good} / {each.bad}",
             None if each.auroc is None or low is None else f"{each.auroc:.2f} ({low:.2f}–{high:.2f})",

@@ -1,7 +1,4 @@
-"""The evaluation runner's overhead, against an agent that answers at once.
-
-python -m benchmarks.evaluation_runs [CASES ...]
-"""
+"""The evaluation runner's overhead, against an agent that answers at once."""
 
 import asyncio
 import json

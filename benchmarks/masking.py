@@ -1,4 +1,4 @@
-"""What masking and the check of a key cost, in CPU time: `python -m benchmarks.masking`."""
+"""What masking and the check of a key cost, in CPU time."""
 
 import time
 from collections.abc import Callable
@@ -45,7 +45,3 @@ def main() -> None:
             lambda: (gate.key_in_header(header), need_of("POST", "/v1/traces", admins_set_agents=False)), 20_000
         )
         print(f"a key's check: {each * 1e6:.1f} µs")
-
-
-if __name__ == "__main__":
-    main()

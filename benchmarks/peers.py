@@ -52,6 +52,8 @@ def main() -> None:
             figures["Disk, bytes/span"][server.name] = server.disk_bytes() / shared.spans
             if kind is not Phoenix:
                 note(server, f"{large.spans:,} more spans", ingest(server, large))
+                figures["Session list after that, ms"][server.name] = median_ms(server.list_sessions)
+                figures["Overview after that, ms"][server.name] = median_ms(server.overview)
                 note(server, "One-span requests from 64 clients", ingest(server, singles, clients=64))
                 note(server, "Replayed captures", ingest(server, replayed))
             figures["Memory at the end, MB"][server.name] = server.memory_mb()

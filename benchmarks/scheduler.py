@@ -1,4 +1,4 @@
-"""The CPU time that a span costs the one scheduler, and the workers. Run with `python -m benchmarks.scheduler`."""
+"""The CPU time that a span costs the one scheduler, and the workers."""
 
 import tempfile
 import time
@@ -56,7 +56,7 @@ def measure(store: Store, sessions: int, seed: int) -> str:
     return f"CPU microseconds a span, over {workload.spans} spans, embedded ClickHouse included: {costs}"
 
 
-if __name__ == "__main__":
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder, closing(Store(Settings(data=Path(folder)))) as opened:
         measure(opened, 50, seed=0)  # loads the evaluators
         print(measure(opened, SESSIONS, seed=1))
