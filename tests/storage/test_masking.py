@@ -39,6 +39,10 @@ SECRETS = {
     "AKIA{}": noise(16, string.ascii_uppercase),
     "AIza{}": noise(35),
     "AWS_SECRET_ACCESS_KEY={}": noise(40),
+    "AZURE_OPENAI_API_KEY={}": noise(32, "0123456789abcdef"),
+    "curl -H 'x-api-key: {}'": noise(40),
+    "https://example.com/v1?api_key={}&q=1": noise(32),
+    "AccountName=shop;AccountKey={};": noise(40) + "/+" + noise(44) + "==",
     "eyJ{}": f"{noise(30)}.eyJ{noise(60)}.{noise(43)}",
     "Authorization: Bearer {}": noise(32),
     "authorization: Basic {}": noise(22) + "==",
@@ -53,6 +57,7 @@ ORDINARY = [
     "postgres://app:${PASSWORD}@db postgres://app:<password>@db https://app:***@host",
     "call_9f8e7d6c5b4a39281706f5e4d3c2b1a0 4bf92f3577b34da6a3ce929d0e0e4736 ASIAN MARKETS",
     "A PRIVATE KEY is kept in a file that ends with -----END PRIVATE KEY----- and no more.",
+    "api_key=KEY, api_key=settings.providers.gpt4.default_api_key, api_key: read_the_key_from_the_environment.",
     "eyJwYWdlIjoyLCJzaXplIjo1MH0= is a cursor",
 ]
 
@@ -107,6 +112,24 @@ def test_protobuf_stays_valid_whatever_lies_next_to_the_secret(form, padding, ot
     [stored] = decode_spans(masker().record(record).payload)
     assert stored.attributes == masker().value(texts) != texts
     assert stored.resource == {"r": stored.attributes["a"]}
+
+
+@pytest.mark.parametrize("name", ["api_key", "http.request.header.x-api-key", "aws_secret_access_key"])
+@pytest.mark.parametrize("length", [40, 126, 200])
+def test_a_field_is_masked_by_its_name_as_it_would_be_in_a_text(name, length):
+    fields = {name: noise(length), "trace": noise(40)}
+    masked = json.loads(masker().value(json.dumps(fields)))
+    assert masked[name].startswith("MASKED") and masked["trace"] == fields["trace"]
+    assert json.loads(masker().document(json.dumps({"metadata": fields}).encode())) == {"metadata": masked}
+    [record] = split_export("spans", export(span(1, 1, attributes=fields))).records
+    assert next(decode_spans(masker().record(record).payload)).attributes == masked
+    assert masker(credentials=False, patterns="ssn").value(fields) == fields
+
+
+@pytest.mark.parametrize("address", ["jörg@müller.example", "иван@пример.рф", "a.b+c@mail.example.co.uk"])
+def test_an_address_is_masked_in_any_script(address):
+    before, mask, after = masker(patterns="email").value(f"To {address} now").split()
+    assert (before, after) == ("To", "now") and mask.startswith("MASKED") and mask.endswith("@masked.invalid")
 
 
 def test_a_secret_is_found_anywhere_in_a_large_payload():

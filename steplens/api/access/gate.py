@@ -6,11 +6,11 @@ import time
 from base64 import b64decode
 from contextlib import suppress
 
-from pydantic import Field, SecretStr
+from pydantic import SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from steplens.api.guards import is_loopback
-from steplens.schemas.errors import SteplensError, Unavailable
+from steplens.schemas.errors import InvalidInput, SteplensError, Unavailable
 from steplens.schemas.keys import ApiKey
 from steplens.settings import Settings
 from steplens.storage.keys import digest_of, proof_of
@@ -23,12 +23,13 @@ WRONG_KEY = "the API key is unknown or revoked"
 
 _OPERATOR = ApiKey(id="environment", role="admin", project=None)
 _STALE_SECONDS = 10
+_SHORTEST_KEY = 24
 
 
 class AccessSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="STEPLENS_", env_ignore_empty=True, hide_input_in_errors=True)
 
-    operator_key: SecretStr | None = Field(None, min_length=24)
+    operator_key: SecretStr | None = None
     """An admin key for all projects that is not stored."""
     admins_set_agents: bool = False
     """Whether a project's admin may choose the URLs that the server calls."""
@@ -39,6 +40,8 @@ class Gate:
         self.settings = AccessSettings()
         self._store, self._keys = store, store.keys
         given = self.settings.operator_key
+        if given and len(given.get_secret_value().strip()) < _SHORTEST_KEY:
+            raise InvalidInput(f"STEPLENS_OPERATOR_KEY needs at least {_SHORTEST_KEY} characters")
         self._operator = digest_of(proof_of(given.get_secret_value().strip())) if given else None
         self._may_be_open = is_loopback(settings.host) and not given
         if not (self._may_be_open or given or self._keys.valid):

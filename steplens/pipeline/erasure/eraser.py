@@ -23,6 +23,7 @@ from steplens.storage.clock import Clock
 from steplens.storage.documents import Documents, Key
 from steplens.storage.erasure import Erasure, Plan, matching_sessions
 from steplens.storage.links import links_of
+from steplens.storage.masking.masker import Masker
 from steplens.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -69,8 +70,12 @@ class Eraser:
         receipt = _receipt(project, "sessions")
         if not self._catch_up():
             raise Unavailable("nothing was deleted, because scoring has not caught up with what the filter may match")
-        found = matching_sessions(self._store.database, wanted.model_copy(update={"project": project}))
-        self._erase(receipt, _targets(found))
+        wanted = wanted.model_copy(update={"project": project})
+        found = list(matching_sessions(self._store.database, wanted))
+        # A person is asked for by name, but stored under a mask from when a pattern was set.
+        if (masked := _masked(wanted, self._store.masker)) != wanted:
+            found += matching_sessions(self._store.database, masked)
+        self._erase(receipt, _targets(dict.fromkeys(found)))
         return self._filed(receipt)
 
     def delete_project(self, project: str) -> Deletion:
@@ -120,6 +125,7 @@ class Eraser:
 
     def _filed(self, receipt: Deletion) -> Deletion:
         self._receipts.put({Key("", receipt.id, receipt.project): receipt})
+        log.info("deletion %s (%s) took %d sessions from %r", receipt.id, receipt.of, receipt.sessions, receipt.project)
         return self.deletion(receipt.id, receipt.project)
 
     def _erase(self, receipt: Deletion, targets: Targets, strays_before: int = 0) -> None:
@@ -226,6 +232,12 @@ class Eraser:
 
 def _receipt(project: str, of: Literal["sessions", "project", "expired"]) -> Deletion:
     return Deletion(id=str(uuid4()), project=project, of=of, sessions=0, requested_at=datetime.now(UTC))
+
+
+def _masked(wanted: Filter, masker: Masker) -> Filter:
+    pairs = (pair.partition("=" if "=" in pair else ":") for pair in wanted.metadata)
+    metadata = [f"{key}{sign}{masker.value({key: value}).popitem()[1]}" for key, sign, value in pairs]
+    return wanted.model_copy(update={"metadata": metadata, "q": masker.value(wanted.q)})
 
 
 def _targets(sessions: Iterable[SessionKey]) -> Targets:

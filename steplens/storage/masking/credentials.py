@@ -19,6 +19,9 @@ _PEM_BODY = (
 # Unlike `sk-learn-for-beginners`, a key has a known second part or a long unbroken run.
 _AFTER_SK = rb"(?:(?:proj|ant|svcacct|admin|lf|or)-|(?=[\w-]{0,40}?[A-Za-z0-9]{16}))([\w-]{20,}+)"
 _TOKEN = rb"(?=[\w.~+/-]{0,31}?\d|[\w.~+/-]{32})((?=[\w.~+/-]{16})[\w~+/-]++(?:\.[\w~+/-]++)*+=*+)"
+# What lies between a name and its value, in text or in a protobuf attribute.
+_ASSIGNED = rb"(?:[\\\"' ]{0,9}[=:][\\\"' ]{0,9}|(?s:\x12..?\x0a[\x80-\xff]?.))"
+_NAMED_KEY = _ASSIGNED + rb"(?=[\w+/\\-]{0,80}?\d)((?:[\w+/-]|\\++/){32,}+=*+)"
 _URL_PASSWORD = (
     rb"[\w.~%+-]{0,100}+:(?![$<{]|\*+@|\d{1,5}[,;&])((?:[!$-+\-.0-;=A-Z^_a-z~]|@(?=[\w.!$%-]*+@)){1,256}+)@[\w\[]"
 )
@@ -35,15 +38,19 @@ _PREFIXED = {
     ("SG.",): rb"([\w-]{22}\.[\w-]{43})",
     ("eyJ",): rb"([\w-]{8,2000}+\.eyJ[\w-]{8,}+\.[\w-]*+)",
 }
+_NAMED = {
+    ("secret_access_key", "SECRET_ACCESS_KEY", "ecretAccessKey"): _ASSIGNED + rb"([A-Za-z0-9+/]{40})",
+    ("api_key", "api-key", "apikey", "apiKey", "ApiKey", "Api-Key", "API-Key", "API_KEY", "AccountKey"): _NAMED_KEY,
+}
+_NAMES = tuple(name for names in _NAMED for name in names)
 _INTRODUCED = {
     ("Bearer ", "bearer ", "BEARER ", "Basic "): _TOKEN,
     ("PRIVATE KEY",): _PEM_BODY,
-    ("secret_access_key", "SECRET_ACCESS_KEY", "ecretAccessKey"): rb"[\\\"' ]{0,9}[=:][\\\"' ]{0,9}([A-Za-z0-9+/]{40})",
     ("://",): _URL_PASSWORD,
 }
 _SHAPES = [
     (literal.encode(), re.compile(rest), table is _PREFIXED)
-    for table in (_PREFIXED, _INTRODUCED)
+    for table in (_PREFIXED, _NAMED, _INTRODUCED)
     for literals, rest in table.items()
     for literal in literals
 ]
@@ -63,6 +70,11 @@ _FEWEST_DIGITS, _MOST_DIGITS = 10, 250
 def may_hold_credential(payload: bytes) -> bool:
     """Whether text, JSON or protobuf needs a closer look."""
     return next(_secrets(payload, _IN_PAYLOAD), None) is not None
+
+
+def introduction(name: str) -> str:
+    """What would stand before the value of this field in a text, if the field's name is that of a credential."""
+    return next(f"{known}=" for known in _NAMES if name.endswith(known)) if name.endswith(_NAMES) else ""
 
 
 def without_credentials(text: bytes, digest: Digest) -> bytes:

@@ -15,7 +15,7 @@ from pydantic_core import from_json, to_json
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from steplens.schemas.records import Record
-from steplens.storage.masking.credentials import may_hold_credential, without_credentials
+from steplens.storage.masking.credentials import introduction, may_hold_credential, without_credentials
 from steplens.storage.masking.personal import PersonalData
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -79,13 +79,18 @@ class Masker:
         if isinstance(value, str):
             return self._text(value)
         if isinstance(value, dict):
-            return {self._text(name): self.value(item) for name, item in value.items()}
+            return {self._text(name): self._field(name, item) for name, item in value.items()}
         if isinstance(value, list):
             return list(map(self.value, value))
         if self._personal and type(value) is int:
             masked = self._personal.masked(str(value))
             return int(masked) if masked.lstrip("-").isdigit() else masked
         return value
+
+    def _field(self, name: str, value: Any) -> Any:
+        if isinstance(value, str) and (before := introduction(name)):
+            value = self._without_credentials(before + value).removeprefix(before)
+        return self.value(value)
 
     def _is_suspect(self, payload: bytes) -> bool:
         return bool(self._personal) or (self._masks_credentials and may_hold_credential(payload))
@@ -100,6 +105,9 @@ class Masker:
         """Whether it changed."""
         if isinstance(message, KeyValue) and _OWN_ATTRIBUTE.search(message.key):
             return False
+        if isinstance(message, KeyValue) and introduction(message.key) and (given := message.value.string_value):
+            message.value.string_value = self._field(message.key, given)
+            return bool(message.value.string_value != given)
         has_changed = False
         for field, value in message.ListFields():
             if field.message_type:
@@ -114,8 +122,11 @@ class Masker:
         return has_changed
 
     def _text(self, text: str) -> str:
-        text = self._bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+        text = self._without_credentials(text)
         return self._personal.masked(text) if self._personal else text
+
+    def _without_credentials(self, text: str) -> str:
+        return self._bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
     def _bytes(self, data: bytes) -> bytes:
         return without_credentials(data, self._digest) if self._masks_credentials else data

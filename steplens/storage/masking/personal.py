@@ -7,7 +7,7 @@ from steplens.schemas.errors import InvalidInput
 from steplens.storage.masking.credentials import MASK, Digest
 
 NAMED_PATTERNS = {
-    "email": r"(?<![\w.+-])[\w.+-]{1,64}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}\.[A-Za-z]{2,24}",
+    "email": r"(?<![\w.+-])[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,9}(?:[A-Za-z]{2,24}|[^\W\d_]{2,24})",
     "phone": r"(?<![\w.+-])(?:\+[1-9](?:[ .()-]{0,2}\d){7,14}|(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4})(?![\w-])",
     "card": r"(?<![\w.-])(?:[2-6]\d{3}([ -]?)\d{4}\1\d{4}\1\d{4}|3[47]\d\d([ -]?)\d{6}\2\d{5})(?![\w-])",
     "ssn": r"(?<![\w-])\d{3}-\d\d-\d{4}(?![\w-])",

@@ -203,3 +203,8 @@ def test_the_deepchecks_and_langfuse_clients_log_with_an_ingest_key(locked, key_
     )
     status = Client(locked.url, api_key=key_for("read")).wait_until_scored()
     assert (status.sessions, status.spans) == (2, 1)
+
+
+def test_a_short_operator_key_is_refused_by_name(tmp_path):
+    with pytest.raises(RuntimeError, match="STEPLENS_OPERATOR_KEY needs at least 24 characters"):
+        Server(tmp_path, operator_key="short").start()
