@@ -191,3 +191,13 @@ def test_nothing_secret_is_stored_and_a_key_is_still_told_from_another(server, c
     everything = everything_in(server)
     assert b"Use sk-MASKED" in everything
     assert not any(secret.encode() in everything for secret in (key, other, PEM_LINES[1]))
+
+
+def test_a_key_that_is_masked_only_by_its_name_is_not_taken_for_invented(client):
+    key = noise(40)
+    action = {"name": "list_invoices", "arguments": {"api_key": key}}
+    step = {"type": "tool_use", "input": f"List my invoices. Use {key} to sign in.", "action": action}
+    client.log([{"session_id": "s", "interactions": [step]}])
+    client.wait_until_scored()
+    [stored] = client.interactions()
+    assert ("MASKED" in stored.action, stored.scores["tool_calling"].fault) == (True, None)

@@ -16,7 +16,7 @@ _ATTACHMENT = re.compile(r"\[(?:input_)?(?:image|audio|file|document|video|blob|
 _DATE = re.compile(r"\b\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]{2,12})?")
 _BRIEF = 5_000
 # A secret with no prefix is masked only where its surroundings give it away, so its copies can differ.
-PARTLY_MASKED = re.compile(r"(?:(?i:bearer|basic) |:)MASKED[0-9A-F]{10}")
+PARTLY_MASKED = re.compile(r"(?:(?i:bearer|basic) |:)MASKED[0-9A-F]{10}|(?<![\w.-])MASKED[0-9A-F]{26}")
 PHONE_DIGITS = 7
 
 
