@@ -59,6 +59,8 @@ class DataDirectory:
         return {"interface": "chdb", "path": str(self._path / "clickhouse"), "chdb_options": options}
 
     def release(self) -> None:
+        if tempfile.tempdir == str(self._path / "scratch"):
+            tempfile.tempdir = None
         self._lock.release()
 
     def _checked_format(self) -> int:
