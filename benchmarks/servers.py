@@ -69,7 +69,7 @@ class Server:
                 if self.http.get(self.health).is_success:
                     self.start_seconds = time.perf_counter() - started
                     return
-            time.sleep(0.02)
+            time.sleep(0.03)
         raise RuntimeError(f"{self.name} did not start:\n{(self.home.parent / 'server.log').read_text()[-2000:]}")
 
     def kill(self) -> None:

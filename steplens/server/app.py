@@ -69,6 +69,8 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
             503: {"model": Problem, "description": "Overload or a storage fault. Send it again after `Retry-After`."},
         },
         generate_unique_id_function=lambda route: route.name,
+        # The server keeps its own metrics, and looking for telemetry providers would cost every request.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         # FastAPI's viewers load their scripts from a CDN.
         docs_url=None,
         redoc_url=None,

@@ -13,17 +13,21 @@ class Sender:
         self.stored.size += 2**21 * (self.looks <= self.batches)
 
 
-def looks_after(first_bytes, batches):
+def looks_after(first_bytes, batches, inserts=1):
     stored = Stored()
     sender = Sender(stored, batches)
     waiting = bursts.Bursts(stored, sender)
-    stored.size += first_bytes
+    stored.size, stored.inserts = first_bytes, inserts
     waiting.wait_out()
     return sender.looks
 
 
 def test_a_trickle_is_scored_at_once():
     assert looks_after(5000, batches=0) == 0
+
+
+def test_a_stream_of_small_requests_is_gathered():
+    assert looks_after(50_000, batches=0, inserts=10) == 1
 
 
 def test_a_burst_is_waited_out():
