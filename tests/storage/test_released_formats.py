@@ -1,0 +1,32 @@
+"""`formats/` holds a small data directory as each released format left it. None of them may ever change."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from steplens.storage.formats import current_format
+from tests.support.server import Server
+
+ARCHIVES = sorted(Path(__file__).with_name("formats").glob("*.tar.xz"))
+
+
+def test_the_current_format_has_a_sample():
+    assert f"{current_format()}.tar.xz" in [archive.name for archive in ARCHIVES]
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda archive: archive.name)
+def test_a_released_directory_opens_whole(tmp_path, archive):
+    with tarfile.open(archive) as packed:
+        packed.extractall(tmp_path, filter="data")
+    with Server(tmp_path) as server, server.client("shop") as client:
+        for _ in ("as stored", "derived again"):
+            client.wait_until_scored()
+            sessions = {each.session_id: (each.verdict, each.interaction_count) for each in client.sessions()}
+            assert sessions == {"logged": ("bad", 2), "traced": ("good", 1)}
+            assert next(client.interactions(session_id="logged")).arguments == {"city": "Oslo"}
+            client.request("POST", "/v1/rescore")
+        assert client.rules().thresholds == {"tool_calling": 0.6}
+        [evaluation_set] = client.request("GET", "/v1/evaluation_sets").json()["items"]
+        [case] = client.request("GET", f"/v1/evaluation_sets/{evaluation_set['id']}/cases").json()["items"]
+        assert case["inputs"] == {"message": "Hi"}
