@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from steplens.api.context import StoreDep, project_of
-from steplens.experiments import gate
-from steplens.experiments.reports import Reports
-from steplens.schemas.comparison import Comparison, RunsQuery, VersionsQuery
+from steplens.api.context import project_of
+from steplens.api.evaluations.context import EvaluationsDep
+from steplens.experiments.gate.render import as_junit, as_markdown
+from steplens.schemas.comparison import Comparison, ComparisonQuery, VersionsQuery
 
 router = APIRouter(prefix="/v1/comparisons", tags=["Release gate"])
 
@@ -15,7 +15,7 @@ Format = Literal["json", "markdown", "junit"]
 _FORMATS: dict[int | str, dict[str, Any]] = {200: {"content": {"text/markdown": {}, "application/xml": {}}}}
 
 
-class RunsRequest(RunsQuery):
+class RunsRequest(ComparisonQuery):
     format: Format = "json"
 
 
@@ -24,23 +24,24 @@ class VersionsRequest(VersionsQuery):
 
 
 @router.get("/runs", response_model=Comparison, responses=_FORMATS)
-def compare_runs(query: Annotated[RunsRequest, Query()], request: Request, store: StoreDep) -> Comparison | Response:
+def compare_runs(
+    query: Annotated[RunsRequest, Query()], request: Request, evaluations: EvaluationsDep
+) -> Comparison | Response:
     """Whether the candidate run is worse than the baseline run. The status is 200 whatever the decision."""
-    reports, project = Reports(store), project_of(request, query.project)
-    baseline, candidate = (reports.report(run_id, project) for run_id in (query.baseline, query.candidate))
-    return _formatted(gate.compare_runs(baseline, candidate, query.gate_options()), query.format)
+    wanted = query.model_copy(update={"project": project_of(request, query.project)})
+    return _formatted(evaluations.compare_runs(wanted), query.format)
 
 
 @router.get("/versions", response_model=Comparison, responses=_FORMATS)
 def compare_versions(
-    query: Annotated[VersionsRequest, Query()], request: Request, store: StoreDep
+    query: Annotated[VersionsRequest, Query()], request: Request, evaluations: EvaluationsDep
 ) -> Comparison | Response:
     """Whether the logged sessions of the candidate version are worse than those of the baseline version."""
     wanted = query.model_copy(update={"project": project_of(request, query.project)})
-    return _formatted(gate.compare_versions(store, wanted), query.format)
+    return _formatted(evaluations.compare_versions(wanted), query.format)
 
 
 def _formatted(comparison: Comparison, format: Format) -> Comparison | Response:
     if format == "markdown":
-        return Response(gate.as_markdown(comparison), media_type="text/markdown")
-    return Response(gate.as_junit(comparison), media_type="application/xml") if format == "junit" else comparison
+        return Response(as_markdown(comparison), media_type="text/markdown")
+    return Response(as_junit(comparison), media_type="application/xml") if format == "junit" else comparison

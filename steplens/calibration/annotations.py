@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from steplens.calibration.agreement import Agreement, measure
 from steplens.calibration.examples import OVERALL, Example, Label, message_examples, session_examples
 from steplens.schemas.jsontext import as_text
 from steplens.schemas.results import Rollup, ScoredInteraction
@@ -20,13 +19,11 @@ class Listing:
     sessions: Sequence[Rollup] = ()
 
 
-def project_agreement(listings: Mapping[Source, Listing], rules: ScoringRules) -> list[Agreement]:
-    """Each source's agreement with the labels in the `user` listing."""
-    return measure(list(project_examples(listings, rules)))
-
-
 def project_examples(listings: Mapping[Source, Listing], rules: ScoringRules) -> Iterator[Example]:
-    """What a source has not listed counts as unscored by it. A source that lists nothing is left out."""
+    """The labels are those of the `user` listing.
+
+    What a source has not listed counts as unscored by it. A source that lists nothing is left out.
+    """
     people = listings.get("user", Listing())
     metadata = {(rollup.session_id, rollup.version): rollup.metadata for rollup in people.sessions}
 

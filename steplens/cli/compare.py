@@ -73,7 +73,7 @@ def compare(
     elif filters:
         raise InvalidInput(f"--{next(iter(filters))} applies to versions, and these are runs")
     else:
-        from steplens.experiments.gate import compare_runs
+        from steplens.experiments.gate.runs import compare_runs
 
         comparison = compare_runs(_report(baseline, url, project), _report(candidate, url, project), gate_options)
     write_comparison(comparison, junit=junit, markdown=markdown)
@@ -86,7 +86,7 @@ def given(**options: Any) -> dict[str, Any]:
 
 
 def write_comparison(comparison: "Comparison", *, junit: Path | None, markdown: Path | None) -> None:
-    from steplens.experiments.gate import as_junit, as_markdown
+    from steplens.experiments.gate.render import as_junit, as_markdown
 
     for path, render in ((junit, as_junit), (markdown, as_markdown)):
         if path:
@@ -123,7 +123,7 @@ def _is_file(name: str) -> bool:
 
 
 def _report(name: str, url: str | None, project: str | None) -> "RunReport":
-    from steplens.experiments.gate import read_report
+    from steplens.experiments.gate.runs import read_report
     from steplens.schemas.evaluations import RunReport
 
     if _is_file(name):

@@ -46,7 +46,7 @@ def evaluate(
     project: Project = None,
 ) -> None:
     """Run a set and compare it with a baseline. Exits with 0 for pass, 1 for fail and 3 for inconclusive."""
-    from steplens.experiments.gate import compare_runs
+    from steplens.experiments.gate.runs import compare_runs
     from steplens.experiments.set_files import read_set_file
 
     run_options = gate.given(version=version, repetitions=repetitions, concurrency=concurrency)
@@ -81,7 +81,7 @@ def _baseline(
     name: str, definition: "SetDefinition", client: "Client | None", project: str | None
 ) -> "RunReport | None":
     """A version stands for the newest completed run of this set with it. None while there is no such run."""
-    from steplens.experiments.gate import read_report
+    from steplens.experiments.gate.runs import read_report
     from steplens.schemas.evaluations import RunReport
     from steplens.sdk.evaluations import find_run
 

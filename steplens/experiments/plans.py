@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status, TracesData
 
 from steplens.evaluators.cases import score_case
 from steplens.evaluators.judge.client import Judge
-from steplens.experiments.agents.callers import Caller
 from steplens.experiments.agents.secrets import agent_hash
 from steplens.experiments.engine import in_thread
 from steplens.schemas import attributes
@@ -27,6 +27,9 @@ from steplens.schemas.evaluations import (
 )
 from steplens.schemas.records import Record
 from steplens.storage.masking.masker import Masker
+
+if TYPE_CHECKING:
+    from steplens.experiments.agents.callers import Caller
 
 MAX_RESULTS = 1_000_000
 _GRADING = set(Grading.model_fields)
@@ -84,7 +87,7 @@ class Plan:
         self.run, self.cases, self.judge, self._masker = run, cases, judge, masker
         self._evaluation_set = EvaluationSet(**dict(run.grading), id=run.eval_set_id, project=run.project)
 
-    async def work(self, caller: Caller, number: int) -> Graded:
+    async def work(self, caller: "Caller", number: int) -> Graded:
         attempt = await caller.attempt(number, self.cases[number // self.run.repetitions].inputs)
         return await in_thread(lambda: self.grade(attempt))
 

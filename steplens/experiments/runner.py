@@ -8,7 +8,6 @@ from contextlib import aclosing
 from functools import partial
 
 from steplens.evaluators.judge.client import Judge
-from steplens.experiments.agents.callers import Caller
 from steplens.experiments.agents.configs import Agents
 from steplens.experiments.agents.secrets import agent_hash
 from steplens.experiments.engine import drive, in_thread, watched
@@ -119,6 +118,8 @@ class Runner:
             del self._under_way[lease.run_id]
 
     async def _work(self, lease: Lease, plan: Plan, agent: AgentSpec, interrupt: threading.Event) -> None:
+        from steplens.experiments.agents.callers import Caller  # httpx is slow to load
+
         run = plan.run
         done = self._results.numbers(run)
 

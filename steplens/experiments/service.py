@@ -1,4 +1,4 @@
-"""Agents, sets and runs behind one object, for the API and the web UI.
+"""Agents, sets, runs and the gate behind one object, for the API and the web UI.
 
 Every `project` argument is the project that the caller may touch, and None means any.
 """
@@ -16,6 +16,7 @@ from steplens.experiments.reports import Reports
 from steplens.experiments.runner import Runner
 from steplens.experiments.sets import Sets, mirrored_agent_id
 from steplens.schemas.agents import Attempt, ClientRun, SetDefinition
+from steplens.schemas.comparison import Comparison, ComparisonQuery, VersionsQuery
 from steplens.schemas.errors import Conflict, InvalidInput
 from steplens.schemas.evaluations import Case, Run, RunOptions
 from steplens.storage.store import Store
@@ -28,7 +29,7 @@ class Evaluations:
         self.sets = Sets(store)
         self.agents = self.sets.agents
         self.reports = Reports(store)
-        self._judge = judge
+        self._store, self._judge = store, judge
         self._leases = Leases(store, EvaluationSettings().lease_seconds)
         self._ledger = Ledger(store, self.reports, self._leases)
         self._runner = Runner(self._ledger, self._leases, self.reports, self.agents, judge)
@@ -97,6 +98,19 @@ class Evaluations:
             if self.reports.case_results.count(run) >= run.total:
                 self._ledger.complete(run)
         return self._client_run(self.reports.stored(run_id, project))
+
+    def compare_runs(self, query: ComparisonQuery) -> Comparison:
+        from steplens.experiments.gate.runs import compare_runs  # numpy is slow to load
+
+        baseline, candidate = (
+            self.reports.report(run_id, query.project) for run_id in (query.baseline, query.candidate)
+        )
+        return compare_runs(baseline, candidate, query.gate_options())
+
+    def compare_versions(self, query: VersionsQuery) -> Comparison:
+        from steplens.experiments.gate.versions import compare_versions
+
+        return compare_versions(self._store, query)
 
     def _client_run(self, run: Run) -> ClientRun:
         return ClientRun(id=run.id, run_status=run.run_status, heartbeat_seconds=self._leases.seconds / 5)

@@ -29,16 +29,14 @@ class GateOptions(Strict):
         return GateOptions(**self.model_dump(include=set(GateOptions.model_fields)))
 
 
-class RunsQuery(GateOptions):
+class ComparisonQuery(GateOptions):
     baseline: Name = Field(description="The id of a run.")
     candidate: Name
     project: Name | None = None
 
 
-class VersionsQuery(GateOptions):
+class VersionsQuery(ComparisonQuery):
     baseline: Name = Field(description="A version of the agent.")
-    candidate: Name
-    project: Name | None = None
     source: Source = Field("offline", description="Whose scores are compared.")
     environment: Name | None = None
     since: Time | None = None

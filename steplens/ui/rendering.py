@@ -1,15 +1,15 @@
 """Templates, assets, the headers that every page carries, and errors as pages."""
 
 from collections.abc import Callable, Coroutine
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import ValidationError
 
 from steplens.api.errors import headers_for, status_of
@@ -17,6 +17,9 @@ from steplens.schemas.errors import SteplensError, describe_problems
 from steplens.schemas.scores import PROPERTIES
 from steplens.ui.urls import NONE, PERIODS, Links
 from steplens.ui.wording import FILTERS
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 ASSETS = {file.name: file.read_bytes() for file in sorted(Path(__file__).with_name("static").iterdir())}
 _HEADERS = {
@@ -29,24 +32,30 @@ _HEADERS = {
     "cache-control": "no-store",
 }
 
-_templates = Environment(
-    loader=PackageLoader("steplens.ui"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.filters |= {each.__name__: each for each in FILTERS}
-_templates.globals |= {
-    "ASSETS_DIGEST": sha256(b"".join(ASSETS.values())).hexdigest()[:12],
-    "NONE": NONE,
-    "PERIODS": PERIODS,
-    "PROPERTIES": PROPERTIES,
-}
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # slow to load
+
+    templates = Environment(
+        loader=PackageLoader("steplens.ui"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {each.__name__: each for each in FILTERS}
+    templates.globals |= {
+        "ASSETS_DIGEST": sha256(b"".join(ASSETS.values())).hexdigest()[:12],
+        "NONE": NONE,
+        "PERIODS": PERIODS,
+        "PROPERTIES": PROPERTIES,
+    }
+    return templates
 
 
 def render(request: Request, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
-    page = _templates.get_template(template).render(request=request, links=Links(request), **context)
+    page = _templates().get_template(template).render(request=request, links=Links(request), **context)
     return HTMLResponse(page.encode(errors="replace"), status, _HEADERS | headers_for(status))
 
 

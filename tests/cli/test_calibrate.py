@@ -4,7 +4,8 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from steplens.calibration.annotations import Listing, project_agreement
+from steplens.calibration.agreement import measure
+from steplens.calibration.annotations import Listing, project_examples
 from steplens.cli.calibrate import commands
 from steplens.schemas.errors import InvalidInput
 
@@ -115,7 +116,7 @@ def test_a_users_value_is_the_label_of_its_property_and_the_judge_is_measured_ap
     people, offline = (list(client.interactions(source=source)) for source in ("user", "offline"))
 
     listings = {"user": Listing(people), "offline": Listing(offline), "judge": Listing(offline[:1])}
-    rows = project_agreement(listings, client.rules())
+    rows = measure(project_examples(listings, client.rules()))
     assert [(row.source, row.property, row.coverage, row.auroc) for row in rows] == [
         ("judge", "instruction_following", 0.5, None),
         ("offline", "instruction_following", 1, 1),

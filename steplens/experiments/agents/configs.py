@@ -6,7 +6,6 @@ from uuid import uuid4
 
 from pydantic import BaseModel
 
-from steplens.experiments.agents.addresses import check_url
 from steplens.experiments.agents.secrets import URL_FIELDS, agent_hash, shown, with_changes
 from steplens.experiments.checks import CaseChecker
 from steplens.schemas.agents import AgentConfig, AgentSpec
@@ -34,6 +33,8 @@ class StoredAgent(BaseModel):
 
 
 def check_agent(spec: AgentSpec) -> CaseChecker:
+    from steplens.experiments.agents.addresses import check_url  # httpx is slow to load
+
     for url in filter(None, (getattr(spec, name) for name in URL_FIELDS)):
         check_url(url)
     return CaseChecker(spec)

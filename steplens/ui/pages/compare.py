@@ -6,7 +6,6 @@ from fastapi import Request, Response
 
 from steplens.api.context import StoreDep
 from steplens.api.evaluations.context import EvaluationsDep
-from steplens.experiments import gate
 from steplens.schemas.comparison import Comparison, VersionsQuery
 from steplens.schemas.errors import NotFound
 from steplens.storage.facets import facets
@@ -39,13 +38,8 @@ def compare(request: Request, store: StoreDep, evaluations: EvaluationsDep) -> R
     comparison: Comparison | None = None
     missing = None
     try:
-        if is_chosen and query.kind == "runs":
-            before, after = (
-                evaluations.reports.report(each, query.project) for each in (query.baseline, query.candidate)
-            )
-            comparison = gate.compare_runs(before, after, query.gate_options())
-        elif is_chosen:
-            comparison = gate.compare_versions(store, query)
+        if is_chosen:
+            comparison = (evaluations.compare_runs if query.kind == "runs" else evaluations.compare_versions)(query)
     except NotFound as error:
         missing = str(error)  # said below the form, so that another choice is one click away
     status = 404 if missing else 200

@@ -6,7 +6,6 @@ from fastapi import Request, Response
 from pydantic import Field
 
 from steplens.api.context import StoreDep
-from steplens.calibration.agreement import Agreement, measure
 from steplens.calibration.annotations import Listing, project_examples
 from steplens.calibration.examples import OVERALL
 from steplens.schemas.filters import Filter
@@ -37,6 +36,8 @@ def review(request: Request, store: StoreDep) -> Response:
 
 @router.get("/agreement")
 def agreement(request: Request, store: StoreDep) -> Response:
+    from steplens.calibration.agreement import Agreement, measure  # numpy is slow to load
+
     wanted = asked(request, Filter)
     found = {source: labelled(store.database, wanted, source) for source in get_args(Source)}
     rows: list[Agreement] = []

@@ -5,7 +5,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from steplens.experiments.gate import as_junit, as_markdown, compare_runs
+from steplens.experiments.gate.render import as_junit, as_markdown
+from steplens.experiments.gate.runs import compare_runs
 from tests.support.runs import report
 
 PIECES = ["`", "``", "|", "\\", "\n", " ", "<b>", "[a](b)", "![a](b)", "*a*", "# ", "]]>", "\x00", "\x1b[2J", "&amp;"]

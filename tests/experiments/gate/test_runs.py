@@ -1,6 +1,6 @@
 import pytest
 
-from steplens.experiments.gate import compare_runs
+from steplens.experiments.gate.runs import compare_runs
 from steplens.schemas.comparison import GateOptions
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.evaluations import Grading
