@@ -1,15 +1,19 @@
 """Filters live in the URL. This reads them from it, and writes links that keep them."""
 
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from fastapi import Request
 from pydantic import BaseModel
 
+from steplens.api.access.gate import COOKIE, Gate
+from steplens.api.access.policy import need_of
 from steplens.api.context import project_of
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.judge import OfSession
+from steplens.schemas.keys import ApiKey
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -40,7 +44,8 @@ class Links:
 
     def __init__(self, request: Request) -> None:
         query = request.query_params
-        self._path = request.url.path
+        self._request = request
+        self._gate: Gate = request.app.state.gate
         self.project = project_of(request, query.get("project"))
         self.given: dict[str, Any] = {name: value for name, value in query.items() if value}
         if metadata := [pair for pair in query.getlist("metadata") if pair]:
@@ -61,9 +66,20 @@ class Links:
 
     def here(self, **changes: Any) -> str:
         """This page, from the start of its list unless a cursor is given."""
-        return self.to(self._path, **self.given | {"cursor": None} | changes)
+        return self.to(self._request.url.path, **self.given | {"cursor": None} | changes)
 
     def session(self, of: OfSession, part: str = "", **parameters: Any) -> str:
         return self.to(
             f"/session{part}", project=of.project, session_id=of.session_id, version=of.version, **parameters
         )
+
+    def may_post(self, path: str) -> bool:
+        """Whether the reader's key allows it. Pages leave out the forms that could only be refused."""
+        need = need_of("POST", path, admins_set_agents=self._gate.settings.admins_set_agents)
+        return not (need and self._key and need.refusal(self._key))
+
+    @cached_property
+    def _key(self) -> ApiKey | None:
+        if self._request.scope.get("signed_in"):
+            return self._gate.key_in_cookie(self._request.cookies[COOKIE])
+        return self._gate.key_in_header(self._request.headers.get("authorization", ""))
