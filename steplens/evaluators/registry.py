@@ -7,7 +7,6 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import get_args
 
-from steplens.evaluators import instruction_following, planning_efficiency, tool_calling, tool_completeness
 from steplens.schemas.scores import Score, Scores
 from steplens.schemas.session import InteractionType, Session
 
@@ -27,18 +26,22 @@ class Evaluator:
     """One score for each interaction of its type, in order."""
 
 
-BUILT_IN = (
-    Evaluator("tool_calling", "tool_use", tool_calling.VERSION, tool_calling.score),
-    Evaluator("planning_efficiency", "tool_use", planning_efficiency.VERSION, planning_efficiency.score),
-    Evaluator("tool_completeness", "tool_use", tool_completeness.VERSION, tool_completeness.score),
-    Evaluator("instruction_following", "generation", instruction_following.VERSION, instruction_following.score),
-)
+def _built_in() -> tuple[Evaluator, ...]:
+    # They are slow to load, and only a process that scores needs them.
+    from steplens.evaluators import instruction_following, planning_efficiency, tool_calling, tool_completeness
+
+    return (
+        Evaluator("tool_calling", "tool_use", tool_calling.VERSION, tool_calling.score),
+        Evaluator("planning_efficiency", "tool_use", planning_efficiency.VERSION, planning_efficiency.score),
+        Evaluator("tool_completeness", "tool_use", tool_completeness.VERSION, tool_completeness.score),
+        Evaluator("instruction_following", "generation", instruction_following.VERSION, instruction_following.score),
+    )
 
 
 @cache
 def evaluators() -> tuple[Evaluator, ...]:
     """The built-in evaluators, then the installed plug-ins by name."""
-    found = {evaluator.name: evaluator for evaluator in BUILT_IN}
+    found = {evaluator.name: evaluator for evaluator in _built_in()}
     for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: (entry.name, entry.value)):
         if (evaluator := _load(entry)) and found.setdefault(evaluator.name, evaluator) is not evaluator:
             logger.error("The plug-in %s is ignored: %s already has an evaluator.", entry.value, evaluator.name)

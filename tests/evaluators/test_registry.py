@@ -1,4 +1,5 @@
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -73,6 +74,18 @@ def test_a_failing_evaluator_costs_only_its_own_property(install, body, cause):
     ["import not_installed", "evaluator = 3", f"{HEADER}evaluator = Evaluator('tool_calling', 'tool_use', 9, id)"],
 )
 def test_an_unusable_plug_in_is_logged_and_left_out(install, caplog, source):
+    built_in = registry.evaluator_versions()
     install(source)
-    assert registry.evaluators() == registry.BUILT_IN
+    assert registry.evaluator_versions() == built_in
     assert "acme_checks:evaluator" in caplog.text
+
+
+def test_what_a_server_imports_loads_no_evaluator():
+    program = """
+import sys
+from steplens.evaluators import cases, report
+from steplens.evaluators.judge import questions
+slow = ("numpy", "openai", "jsonschema_rs", "sqlite3", "steplens.evaluators.instruction_following")
+assert not (loaded := sys.modules.keys() & slow), loaded
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

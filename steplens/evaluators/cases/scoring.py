@@ -6,10 +6,8 @@ from functools import cache, partial
 
 from steplens.evaluators.cases import replies
 from steplens.evaluators.cases.calls import argument_differences, assign, llm_judge_tool, tool_match
-from steplens.evaluators.cases.charts import ChartScorer
 from steplens.evaluators.cases.outcomes import NO_JUDGE, Context, Outcome
 from steplens.evaluators.cases.search import search_recall
-from steplens.evaluators.cases.sql.scorer import SqlScorer
 from steplens.evaluators.cases.trajectory import match_trajectory
 from steplens.evaluators.judge.client import Judge, OverBudget
 from steplens.schemas.errors import SteplensError
@@ -104,6 +102,10 @@ def _call_tasks(expected: Expected, answer: Answer, context: Context) -> Iterato
 def _tool_tasks(scorer: ToolScorer, wanted: list[ToolCall], made: list[ToolCall], context: Context) -> Iterator[Task]:
     name = wanted[0].tool_name
     if scorer == "sql_tool" or scorer == "chart_tool":
+        # Few sets use these, so a server's start does not pay for them.
+        from steplens.evaluators.cases.charts import ChartScorer
+        from steplens.evaluators.cases.sql.scorer import SqlScorer
+
         compare = SqlScorer(context) if scorer == "sql_tool" else ChartScorer(context)
         yield from _paired_tasks(scorer, compare, wanted, made[-len(wanted) - MAX_SPARE_CALLS :])
     elif scorer == "llm_judge_tool" and context.judge:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from steplens.evaluators.embeddings import similarity
 from steplens.evaluators.instruction_following.passage import Passage
 from steplens.evaluators.text import content_words, looks_english, quote, stems, words
 from steplens.schemas.scores import Score
@@ -91,8 +92,6 @@ def off_subject(step: Interaction, context: Iterable[str]) -> Score | None:
         return None
     if not all(stems(step.output).isdisjoint(stems(text)) for text in sources):
         return None
-    from steplens.evaluators.embeddings import similarity  # numpy and the model load only when they are needed
-
     if max(similarity(text, step.output) for text in sources if text) >= _UNRELATED:
         return None
     reason = "The reply shares no word with the request or the tool results, and is about something else."
