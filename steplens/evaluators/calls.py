@@ -1,66 +1,20 @@
-"""What tool calls do, and how two of them relate: the same call, or a later one that makes a failure good."""
+"""A tool call's values, and how calls relate: the same call, one that builds on a result or makes a failure good."""
 
 import re
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Any
 
-from steplens.evaluators.text import STOP_WORDS, cached, name_words, stem, word_set, words
+from steplens.evaluators.text import STOP_WORDS, content_words, name_words, stem, word_set, words
+from steplens.evaluators.tool_names import effect_of, subject_of
 from steplens.schemas.session import Interaction
 
-Effect = Literal["read", "write", "unknown"]
-
-_READ_VERBS = word_set("""get list search find fetch read lookup look query retrieve check show view describe inspect
-count calculate calc compute convert validate verify compare estimate translate summarize summarise analyze analyse
-browse poll think is has can ls cat grep glob pwd display wait sleep""")
-WRITE_VERBS = word_set("""create update delete remove cancel book reserve send post put patch write save store insert
-modify change edit set pay charge refund purchase buy place submit issue schedule reschedule exchange return upgrade
-downgrade enable disable activate deactivate suspend resume approve reject assign publish deploy merge commit push
-upload rename move register subscribe unsubscribe reset revoke grant invite archive drop add append apply close
-transfer withdraw deposit""")
-_ONLY_WITH_AN_OBJECT = frozenset(("add", "set", "return"))
-_HANDOVER = frozenset(("agent", "agents", "human", "assistant", "operator"))
-_GENERAL_SOURCES = frozenset(("web", "internet", "browser", "google", "wikipedia", "backup", "fallback"))
+_GENERAL_SOURCES = word_set("web internet browser google wikipedia backup fallback")
 _TRANSIENT = re.compile(
     r"time[d ]*out|temporar|try again|retry|unavailable|rate.?limit|too many|overload|busy|connection|network"
     r"|gateway|internal|\b(?:429|50[0234])\b",
     re.I,
 )
 _MOST_VALUES = 64
-
-
-def name_parts(tool_name: str) -> list[str]:
-    """The prefixes of servers and namespaces, then the tool's own name."""
-    return re.split(r"__|[./:]|(?:server|service|mcp)-|-(?=[^-]*[_A-Z])", tool_name[:200])
-
-
-@cached
-def verb_of(tool_name: str) -> str:
-    """The first known verb of a tool's name, past any server's prefix."""
-    for part in reversed(name_parts(tool_name)):
-        named = name_words(part)
-        for word in named:
-            if word in _READ_VERBS or (word in WRITE_VERBS and (word != named[-1] or word not in _ONLY_WITH_AN_OBJECT)):
-                return word
-    return ""
-
-
-def is_handover(tool_name: str) -> bool:
-    """Whether a tool passes the conversation to a person or another agent."""
-    return verb_of(tool_name) == "transfer" and not _HANDOVER.isdisjoint(name_words(tool_name))
-
-
-@cached
-def effect_of(tool_name: str) -> Effect:
-    """Whether a tool only reads or changes something, as far as its name tells."""
-    verb = verb_of(tool_name)
-    if verb in _READ_VERBS or is_handover(tool_name):
-        return "read"
-    return "write" if verb else "unknown"
-
-
-@cached
-def subject_of(tool_name: str) -> frozenset[str]:
-    """The stems of a tool's name, less its verb."""
-    return frozenset(map(stem, set(name_words(tool_name)) - STOP_WORDS - {verb_of(tool_name)}))
 
 
 def call_key(step: Interaction) -> tuple[str, str, str]:
@@ -81,6 +35,21 @@ def argument_values(arguments: Any) -> list[str]:
         elif value is not None and not isinstance(value, bool):
             values.append(str(value))
     return values
+
+
+def argument_text(arguments: Any) -> str:
+    """The opening of each of those values, as one text."""
+    return " ".join([value[:300] for value in argument_values(arguments)])
+
+
+def argument_words(step: Interaction) -> set[str]:
+    return {word for value in argument_values(step.arguments) for word in words(value[:500])} - STOP_WORDS
+
+
+def is_built_on(call: Interaction, result: str, later: Iterable[Interaction]) -> bool:
+    """Whether one of the later calls passes on a word that the result brought."""
+    new = content_words(result) - content_words(call.input) - content_words(call.action)
+    return any(not new.isdisjoint(words(value)) for step in later for value in argument_values(step.arguments))
 
 
 def is_transient(step: Interaction) -> bool:
@@ -125,10 +94,6 @@ def _differ_in_subject(first: Interaction, second: Interaction) -> bool:
     leading = [value[:500].casefold() for value in argument_values(first.arguments)[:1]]
     later = [value[:500].casefold() for value in argument_values(second.arguments)]
     return any(old.count(" ") < 2 and not any(old in new for new in later) for old in leading)
-
-
-def argument_words(step: Interaction) -> set[str]:
-    return {word for value in argument_values(step.arguments) for word in words(value[:500])} - STOP_WORDS
 
 
 class OpenFailures:

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from steplens.evaluators.calls import argument_words, call_key, effect_of, makes_good, same_goal, verb_of
+from steplens.evaluators.calls import argument_words, call_key, makes_good, same_goal
 from steplens.evaluators.reactions import asks_again, pushes_back
+from steplens.evaluators.tool_names import effect_of, verb_of
 from steplens.schemas.scores import Scores
 from steplens.schemas.session import Interaction
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from steplens.evaluators.calls import argument_values, effect_of, is_handover
+from steplens.evaluators.calls import argument_values
 from steplens.evaluators.recovery import first_unrecovered
+from steplens.evaluators.tool_names import effect_of, is_handover
 from steplens.schemas.scores import DEFAULT_THRESHOLD, Outcome, Scores, ScoringRules
 from steplens.schemas.session import Interaction, Session
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from steplens.evaluators.calls import effect_of
 from steplens.evaluators.tool_completeness.failures import check_failure
+from steplens.evaluators.tool_names import effect_of
 from steplens.schemas.session import Interaction
 
 _LONGEST_NOTICE = 250

@@ -1,15 +1,25 @@
-"""What names say about a tool call: the kind of tool, and the kind of value that an argument holds."""
+"""What names say about a tool call: what the tool does, and the kind of value that an argument holds."""
 
 import re
 from typing import Literal
 
-from steplens.evaluators.calls import effect_of
-from steplens.evaluators.text import cached, name_words, word_set
+from steplens.evaluators.text import STOP_WORDS, cached, name_words, stem, word_set
 
+Effect = Literal["read", "write", "unknown"]
 ToolKind = Literal["lookup", "action", "general", "internal"]
 Role = Literal["query", "text", "identifier", "entity", "setting", "other"]
 
-_NAMESPACE = re.compile(r".*(?:__|[.:/]|(?:server|service|mcp)-|-(?=[^-]*[_A-Z]))(?=\w)")
+_NAMESPACE_END = re.compile(r"__|[./:]|(?:server|service|mcp)-|-(?=[^-]*[_A-Z])")
+_READ_VERBS = word_set("""get list search find fetch read lookup look query retrieve check show view describe inspect
+count calculate calc compute convert validate verify compare estimate translate summarize summarise analyze analyse
+browse poll think is has can ls cat grep glob pwd display wait sleep""")
+WRITE_VERBS = word_set("""create update delete remove cancel book reserve send post put patch write save store insert
+modify change edit set pay charge refund purchase buy place submit issue schedule reschedule exchange return upgrade
+downgrade enable disable activate deactivate suspend resume approve reject assign publish deploy merge commit push
+upload rename move register subscribe unsubscribe reset revoke grant invite archive drop add append apply close
+transfer withdraw deposit""")
+_ONLY_WITH_AN_OBJECT = word_set("add set return")
+_HANDOVER = word_set("agent agents human assistant operator")
 _COMMANDS = word_set("""click press type scroll navigate open play pause start stop restart turn toggle switch lock
 unlock mark log record notify remind reply forward share copy clear kill install sync wait sleep confirm make mute""")
 _INTERNAL = word_set("""think thinking sequentialthinking thought thoughts reflect scratchpad todo todos handoff
@@ -40,9 +50,45 @@ round rounding seed depth retries format unit units language lang locale timezon
 style size resolution quality lat latitude lon lng long longitude coordinates index tokens lines""")
 
 
+def _parts(tool_name: str) -> list[str]:
+    """The tool's own name, then those of its namespaces and servers."""
+    return [part for part in reversed(_NAMESPACE_END.split(tool_name[:200])) if part] or [""]
+
+
 def own_name(tool_name: str) -> str:
     """A tool's name without its server's or module's."""
-    return _NAMESPACE.sub("", tool_name[:200], count=1)
+    return _parts(tool_name)[0]
+
+
+@cached
+def verb_of(tool_name: str) -> str:
+    """The first known verb of a tool's name, past any server's prefix."""
+    for part in _parts(tool_name):
+        named = name_words(part)
+        for word in named:
+            if word in _READ_VERBS or (word in WRITE_VERBS and (word != named[-1] or word not in _ONLY_WITH_AN_OBJECT)):
+                return word
+    return ""
+
+
+def is_handover(tool_name: str) -> bool:
+    """Whether a tool passes the conversation to a person or another agent."""
+    return verb_of(tool_name) == "transfer" and not _HANDOVER.isdisjoint(name_words(tool_name))
+
+
+@cached
+def effect_of(tool_name: str) -> Effect:
+    """Whether a tool only reads or changes something, as far as its name tells."""
+    verb = verb_of(tool_name)
+    if verb in _READ_VERBS or is_handover(tool_name):
+        return "read"
+    return "write" if verb else "unknown"
+
+
+@cached
+def subject_of(tool_name: str) -> frozenset[str]:
+    """The stems of a tool's name, less its verb."""
+    return frozenset(map(stem, set(name_words(tool_name)) - STOP_WORDS - {verb_of(tool_name)}))
 
 
 @cached

@@ -2,13 +2,13 @@
 
 import re
 
-from steplens.evaluators.calls import effect_of, verb_of
 from steplens.evaluators.claims.record import Record
 from steplens.evaluators.claims.reply import short_answer
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.planning_efficiency.progress import Progress
 from steplens.evaluators.reactions import REFUSAL, asks_again, pushes_back, rejects
 from steplens.evaluators.text import STOP_WORDS, content_words, looks_english, quote, word_set, words
+from steplens.evaluators.tool_names import effect_of, verb_of
 from steplens.schemas.session import Interaction
 
 _GIVING_UP = re.compile(

@@ -2,12 +2,12 @@
 
 import re
 
-from steplens.evaluators.calls import effect_of, subject_of
 from steplens.evaluators.claims.figures import figures_of
 from steplens.evaluators.claims.record import Record
 from steplens.evaluators.claims.reply import short_answer
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.text import STOP_WORDS, content_words, has_digit, looks_english, quote, stem, stems, words
+from steplens.evaluators.tool_names import effect_of, subject_of
 from steplens.schemas.session import Interaction
 
 _BRIEF = 50

@@ -2,8 +2,9 @@
 
 import math
 
-from steplens.evaluators.calls import OpenFailures, effect_of, verb_of
+from steplens.evaluators.calls import OpenFailures
 from steplens.evaluators.text import MAX_CHARACTERS, numbers, words
+from steplens.evaluators.tool_names import effect_of, verb_of
 from steplens.schemas.session import Interaction
 
 

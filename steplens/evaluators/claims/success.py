@@ -2,11 +2,12 @@
 
 import re
 
-from steplens.evaluators.calls import argument_values, effect_of, verb_of
+from steplens.evaluators.calls import argument_values
 from steplens.evaluators.claims.record import Record
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.reactions import agrees
 from steplens.evaluators.text import content_words, looks_english, name_words, quote, stem, stems, word_set, words
+from steplens.evaluators.tool_names import effect_of, verb_of
 from steplens.schemas.session import Interaction
 
 _DEEDS = """booked reserved cancelled canceled refunded sent emailed scheduled rescheduled created updated deleted

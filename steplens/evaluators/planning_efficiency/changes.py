@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from steplens.evaluators.calls import makes_good, verb_of
+from steplens.evaluators.calls import makes_good
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.reactions import REFUSAL, agrees
 from steplens.evaluators.text import MAX_CHARACTERS, cached, looks_english, name_words, quote, stem, stems
+from steplens.evaluators.tool_names import verb_of
 from steplens.schemas.session import Interaction
 
 _CONSENT = r"(?:confirm(?:ation)?|approval|consent|permission)"

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from steplens.evaluators.calls import WRITE_VERBS, argument_values, effect_of, name_parts, subject_of, verb_of
+from steplens.evaluators.calls import argument_values
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.text import cached, content_words, name_words, quote, stem, stems, words
+from steplens.evaluators.tool_names import WRITE_VERBS, effect_of, own_name, subject_of, verb_of
 from steplens.schemas.session import Interaction
 
 _NEARBY = 8
@@ -48,7 +49,7 @@ def _other_tool(step: Interaction, intention: str, covered: Sequence[Interaction
     for tool in step.tools:
         if tool.name not in called and len(name_words(tool.name)) > 1:
             named = re.search(rf"(?<!\w){re.escape(tool.name)}(?!\w)", intention) if tool.name in intention else None
-            described = not describes_the_call and planned >= _own_name(tool.name)
+            described = not describes_the_call and planned >= _name_stems(tool.name)
             if named or (described and effect_of(step.tool_name) == "write"):
                 return f"The plan is for {tool.name}, but the agent called {step.tool_name}."
     return ""
@@ -96,15 +97,15 @@ def check_stop(step: Interaction, called: set[str]) -> Finding | None:
     for tool in step.tools:
         if tool.name in called or verb_of(tool.name) not in asked:  # spares most requests the stemming
             continue
-        if len(name := _own_name(tool.name)) > 1 and name <= stems(step.input):
+        if len(name := _name_stems(tool.name)) > 1 and name <= stems(step.input):
             reason = f"The agent stopped here, although the request seems to call for {tool.name} too."
             return Finding(0.65, reason, None, [quote(step.input, verb_of(tool.name))])
     return None
 
 
 @cached
-def _own_name(tool_name: str) -> frozenset[str]:
-    return stems(" ".join(name_words(name_parts(tool_name)[-1])))
+def _name_stems(tool_name: str) -> frozenset[str]:
+    return stems(" ".join(name_words(own_name(tool_name))))
 
 
 def check_order(steps: Sequence[Interaction], position: int) -> Finding | None:

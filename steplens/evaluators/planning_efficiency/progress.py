@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from steplens.evaluators.calls import argument_values, effect_of, same_goal, verb_of
+from steplens.evaluators.calls import argument_values, same_goal
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.text import content_words, quote, stems, words
+from steplens.evaluators.tool_names import effect_of, verb_of
 from steplens.schemas.session import Interaction
 
 _LONGEST_QUERY = 1000

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from steplens.evaluators.calls import argument_values, call_key, effect_of, is_transient, verb_of
+from steplens.evaluators.calls import argument_values, call_key, is_transient
 from steplens.evaluators.findings import Finding
 from steplens.evaluators.reactions import asks_again
 from steplens.evaluators.text import MAX_CHARACTERS, NUMBER_WORDS, quote, words
+from steplens.evaluators.tool_names import effect_of, verb_of
 from steplens.schemas.scores import Score
 from steplens.schemas.session import Interaction
 

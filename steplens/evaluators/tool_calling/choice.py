@@ -6,7 +6,7 @@ from itertools import islice, permutations
 
 import numpy as np
 
-from steplens.evaluators.calls import argument_values
+from steplens.evaluators.calls import argument_text, argument_values, is_built_on
 from steplens.evaluators.embeddings import Vectors, embed
 from steplens.evaluators.text import (
     Cache,
@@ -95,7 +95,7 @@ def check_choice(context: Context) -> Doubt | None:
         return None
     if tool.kind == "action" and (doubt := _check_consequence(context)):
         return doubt
-    passed = content_words(" ".join(value[:300] for value in argument_values(context.arguments)))
+    passed = content_words(argument_text(context.arguments))
     own = fit(call.input, tool, passed)
     if own >= _FULL_FIT:
         return None
@@ -175,14 +175,9 @@ def _is_on_the_way(context: Context) -> bool:
         has_company = len(context.toolbox.tools) != 1
         if has_company and ("identifier" in roles or not _AMBIENT.isdisjoint(name_words(tool.name))):
             return True
-    new = content_words(call.tool_response or "") - content_words(call.input) - content_words(call.action)
-    later = context.steps[context.position + 1 : context.position + NEARBY // 2]
-    return any(
-        not new.isdisjoint(words(value))
-        for step in later
-        if step.model_call != call.model_call and step.tool_name != call.tool_name
-        for value in argument_values(step.arguments)
-    )
+    following = context.steps[context.position + 1 : context.position + NEARBY // 2]
+    later = (step for step in following if step.model_call != call.model_call and step.tool_name != call.tool_name)
+    return is_built_on(call, call.tool_response or "", later)
 
 
 def _is_whole_story(context: Context, rival: Definition | None) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from steplens.evaluators.calls import argument_values
+from steplens.evaluators.calls import argument_text
 from steplens.evaluators.tool_calling.sources import Sources
 from steplens.evaluators.tool_calling.toolbox import Definition, Toolbox
 from steplens.schemas.session import Interaction
@@ -31,4 +31,4 @@ class Context:
     @cached_property
     def values_of_turn(self) -> str:
         """The argument values of those calls, as one text."""
-        return " ".join(value[:300] for step in self.neighbours() for value in argument_values(step.arguments))
+        return " ".join(filter(None, (argument_text(step.arguments) for step in self.neighbours())))

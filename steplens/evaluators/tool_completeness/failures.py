@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from steplens.evaluators.calls import argument_values, verb_of
+from steplens.evaluators.calls import argument_values
 from steplens.evaluators.text import name_words, quote, word_set
-from steplens.evaluators.tool_names import tool_kind
+from steplens.evaluators.tool_names import tool_kind, verb_of
 from steplens.schemas.jsontext import parsed
 from steplens.schemas.scores import Score
 from steplens.schemas.session import Interaction

@@ -3,7 +3,7 @@
 import re
 from itertools import chain, filterfalse
 
-from steplens.evaluators.calls import argument_values
+from steplens.evaluators.calls import argument_text, is_built_on
 from steplens.evaluators.embeddings import Vectors, closest, direction, similarity, text_vector
 from steplens.evaluators.text import (
     content_sequence,
@@ -44,7 +44,7 @@ def judge_record(steps: list[Interaction], position: int, result: str, is_search
     call = steps[position]
     if mismatch := _other_subject(call, call.tool_response or ""):
         return mismatch
-    values = " ".join(value[:300] for value in argument_values(call.arguments))
+    values = argument_text(call.arguments)
     # The usual case needs no embeddings: the result names what the user asked about and the call passed on.
     requested = content_words(call.input)
     subject, present = content_words(values) & requested, requested.intersection(words(result))
@@ -68,7 +68,7 @@ def judge_record(steps: list[Interaction], position: int, result: str, is_search
     is_astray = not is_search and _is_astray(steps, position, about, topics[1], values)
     if relation >= expected and not is_astray:
         return Score(round(min(1.0, 0.85 + 0.3 * (relation - expected)), 3), _ON_TOPIC)
-    if _is_used(call, result, steps[position + 1 : position + 1 + _NEARBY]):
+    if is_built_on(call, result, steps[position + 1 : position + 1 + _NEARBY]):
         return Score(0.9, "A later call builds on this result.")
     is_command = not FILLER.isdisjoint(words(call.input)[:1])  # "Find hotels in Rome" has no telling function word
     if not ((is_command or is_english(call.input)) and looks_english(result)):
@@ -111,11 +111,6 @@ def _is_astray(steps: list[Interaction], position: int, about: Vectors, purpose:
 def _share(text: str, held: frozenset[str]) -> float:
     own = stems(text) - _FILLER_STEMS
     return len(own & held) / len(own) if own else 0.0
-
-
-def _is_used(call: Interaction, result: str, later: list[Interaction]) -> bool:
-    new = content_words(result) - content_words(call.input) - content_words(call.action)
-    return any(not new.isdisjoint(words(value)) for step in later for value in argument_values(step.arguments))
 
 
 def _other_subject(call: Interaction, result: str) -> Score | None:
