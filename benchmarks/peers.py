@@ -1,14 +1,18 @@
 """steplens beside MLflow and Phoenix, one after the other, on the same bodies."""
 
+import statistics
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import count, islice
 
 from benchmarks import captures, workload
-from benchmarks.measuring import median_ms, print_table, send_at_once, send_in_turn
+from benchmarks.measuring import median_ms, print_table, seconds, send_at_once, send_in_turn
 from benchmarks.servers import MLflow, Phoenix, Server, Steplens, running
 from benchmarks.workload import Workload
+
+_SEEDS = count(100)
 
 
 @dataclass
@@ -33,6 +37,15 @@ def ingest(server: Server, load: Workload, clients: int = 1) -> Rates:
     return rates
 
 
+def after_a_write_ms(server: Server, read: Callable[[], object]) -> float:
+    """One more session comes before each read, so that no earlier answer can serve."""
+    times = []
+    for seed in islice(_SEEDS, 9):
+        ingest(server, workload.build(1, seed=seed))
+        times.append(seconds(read))
+    return 1000 * statistics.median(times)
+
+
 def main() -> None:
     # Phoenix stores about a hundred spans a second, so the data that all three hold is small.
     shared, large = workload.build(500, seed=1), workload.build(5000, seed=2)
@@ -43,17 +56,21 @@ def main() -> None:
         figures[f"{what}: stored, spans/s"][server.name] = rates.stored
         figures[f"{what}: stored and scored, spans/s"][server.name] = rates.scored
 
+    def note_reads(server: Server, sessions: int) -> None:
+        for name, read in (("Session list", server.list_sessions), ("Overview", server.overview)):
+            what = f"{name} at {sessions:,} sessions"
+            figures[f"{what}, ms"][server.name] = median_ms(read)
+            figures[f"{what}, first after a write, ms"][server.name] = after_a_write_ms(server, read)
+
     for kind in (Steplens, MLflow, Phoenix):
         with running(kind) as server:
             figures["Start on an empty directory, s"][server.name] = server.start_seconds
             note(server, f"{shared.spans:,} spans from a cold start", ingest(server, shared))
-            figures["Session list, ms"][server.name] = median_ms(server.list_sessions)
-            figures["Overview, ms"][server.name] = median_ms(server.overview)
             figures["Disk, bytes/span"][server.name] = server.disk_bytes() / shared.spans
+            note_reads(server, 500)
             if kind is not Phoenix:
                 note(server, f"{large.spans:,} more spans", ingest(server, large))
-                figures["Session list after that, ms"][server.name] = median_ms(server.list_sessions)
-                figures["Overview after that, ms"][server.name] = median_ms(server.overview)
+                note_reads(server, 5500)
                 note(server, "One-span requests from 64 clients", ingest(server, singles, clients=64))
                 note(server, "Replayed captures", ingest(server, replayed))
             figures["Memory at the end, MB"][server.name] = server.memory_mb()

@@ -13,7 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from benchmarks import workload
 from benchmarks.measuring import median_ms, print_table, seconds, send_at_once, send_in_turn
-from benchmarks.peers import ingest
+from benchmarks.peers import after_a_write_ms, ingest
 from benchmarks.servers import Steplens, running
 
 SIZES = (100_000, 1_000_000)
@@ -50,13 +50,13 @@ def _timings(server: Steplens, size: int) -> dict[str, float]:
     timings = {
         "Fetch a session, ms": median_ms(lambda: get(f"/v1/sessions/{some_id()}")),
         "Its interactions, ms": median_ms(lambda: get("/v1/interactions", params={"session_id": some_id()})),
-        "First page of sessions, ms": median_ms(server.list_sessions),
-        "First page of interactions, ms": median_ms(lambda: get("/v1/interactions?limit=50")),
+        "First page of sessions, ms": after_a_write_ms(server, server.list_sessions),
+        "First page of interactions, ms": after_a_write_ms(server, lambda: get("/v1/interactions?limit=50")),
         "Log a session, find it owed and score it, ms": median_ms(log_until_scored),
-        "Sessions sorted by score, ms": median_ms(lambda: get("/v1/sessions?limit=50&sort=score"), 5),
-        "Text search with no match, ms": median_ms(lambda: get("/v1/sessions?q=nowhere"), 5),
-        "Overview of all sessions, ms": median_ms(server.overview, 5),
-        "Status, ms": median_ms(lambda: get("/v1/status"), 5),
+        "Sessions sorted by score, ms": after_a_write_ms(server, lambda: get("/v1/sessions?limit=50&sort=score")),
+        "Text search with no match, ms": after_a_write_ms(server, lambda: get("/v1/sessions?q=nowhere")),
+        "Overview of all sessions, ms": after_a_write_ms(server, server.overview),
+        "Status, ms": after_a_write_ms(server, lambda: get("/v1/status")),
     }
     rates = ingest(server, workload.build(3000, seed=size))
     return timings | {"Stored, spans/s": rates.stored, "Stored and scored, spans/s": rates.scored or 0}

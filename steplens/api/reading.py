@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 
 from steplens.api.context import ProjectDep, StoreDep, project_of, scoped
 from steplens.api.judge import RunnerDep
@@ -22,12 +22,14 @@ def get_status(store: StoreDep, project: ProjectDep) -> Status:
     return store.statistics.status(project)
 
 
-@router.get("/sessions")
+@router.get("/sessions", response_model=Page[Rollup])
 def list_sessions(
     query: Annotated[SessionQuery, Query()], request: Request, store: StoreDep, runner: RunnerDep
-) -> Page[Rollup]:
+) -> Page[Rollup] | Response:
     query = scoped(request, query)
-    return judged_sessions(runner, query) if query.source == "judge" else store.listing.sessions(query)
+    if query.source == "judge":
+        return judged_sessions(runner, query)
+    return Response(store.listing.sessions_as_json(query), media_type="application/json")
 
 
 @router.get("/sessions/{session_id:path}")

@@ -14,6 +14,7 @@ from urllib3.exceptions import HTTPError
 
 from steplens.schemas.errors import Unavailable
 from steplens.settings import Settings
+from steplens.storage.answers import Answers
 from steplens.storage.cluster import CLUSTER_SETTINGS, LOCAL_SUFFIX, Cluster
 from steplens.storage.embedded import DataDirectory
 
@@ -27,6 +28,7 @@ _SESSION_SETTINGS = {
     "optimize_on_insert": 0,
     "input_format_json_named_tuples_as_objects": 0,
 }
+_DERIVED_TABLES = ("sessions", "interactions", "placements")
 _UNTIL_DELETED = {"mutations_sync": 2, "distributed_ddl_task_timeout": 3600}
 
 
@@ -36,6 +38,7 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.directory: DataDirectory | None = None
         self.cluster: Cluster | None = None
+        self._answers = Answers()
         self._idle: list[Client] = []
         self._name: str | None = None
         self._connection: dict[str, Any]
@@ -58,21 +61,27 @@ class Database:
         with self.client() as client:
             return client.query(sql, dict(parameters or {}), **options).result_rows
 
+    def recall(self, sql: str, parameters: Mapping[str, Any]) -> Sequence[Sequence[Any]]:
+        """A query of the derived tables alone. Embedded, every write passes through here, so an answer can be kept."""
+        if not self.directory:
+            return self.query(sql, parameters)
+        return self._answers.recall((sql, parameters), lambda: self.query(sql, parameters))
+
     def command(self, sql: str, parameters: Mapping[str, Any] | None = None) -> None:
-        with self.client() as client:
+        with self._writing() as client:
             client.command(sql, dict(parameters or {}))
 
     def insert(self, table: str, columns: Mapping[str, str], rows: Sequence[Sequence[Any]]) -> None:
         """Insert rows whose columns are given as name and type."""
         if rows:
-            with self.client() as client:
+            with self._writing(table) as client:
                 types = list(columns.values())
                 client.insert(table, rows, list(columns), column_type_names=types, settings=self.once())
 
     def insert_json(self, table: str, lines: Iterable[bytes | bytearray]) -> None:
         """Insert JSON objects, one to a row. Columns that are left out take their defaults."""
         if block := b"".join(lines):
-            with self.client() as client:
+            with self._writing(table) as client:
                 client.raw_insert(table, insert_block=block, fmt="JSONEachRow", settings=self.once())
 
     def delete(self, table: str, condition: str, parameters: Mapping[str, Any] | None = None) -> None:
@@ -82,7 +91,7 @@ class Database:
         """
         if self.query(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1", parameters):
             target = self.cluster.local(table) if self.cluster else table
-            with self.client() as client:
+            with self._writing(table) as client:
                 sql = f"ALTER TABLE {target} DELETE WHERE {condition}"
                 client.command(sql, dict(parameters or {}), settings=_UNTIL_DELETED)
 
@@ -114,6 +123,16 @@ class Database:
         finally:
             if client:
                 self._idle.append(client)
+
+    @contextmanager
+    def _writing(self, table: str | None = None) -> Iterator[Client]:
+        """None is any table. A write that fails may still have changed rows."""
+        try:
+            with self.client() as client:
+                yield client
+        finally:
+            if table is None or table in _DERIVED_TABLES:
+                self._answers.forget()
 
     def _take(self) -> Client:
         try:

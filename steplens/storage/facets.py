@@ -24,7 +24,7 @@ class Facets(NamedTuple):
 
 def facets(database: Database, project: str | None) -> Facets:
     conditions = Conditions()
-    [(count, oldest, newest, (versions, firsts), *others)] = database.query(
+    [(count, oldest, newest, (versions, firsts), *others)] = database.recall(
         f"""SELECT count(), max(recency), min(recency), maxMap([toString(version)], [recency]),
                 groupUniqArray({_MOST})(environment), groupUniqArrayArray({_MOST})(tools),
                 groupUniqArrayArray({_MOST})(faults)

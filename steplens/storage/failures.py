@@ -23,7 +23,7 @@ _TIME_AND_VERSION = ("since", "until", "version")
 def failure_groups(database: Database, query: FailureQuery) -> Page[FailureGroup]:
     conditions, start = Conditions(), int(query.cursor or 0)
     ended_badly = Filter(**query.model_dump(include={"project", "source", *_TIME_AND_VERSION}), verdict="bad")
-    rows = database.query(
+    rows = database.recall(
         f"""SELECT cause, groupUniqArrayArray(properties), count() AS hurt,
                 countIf(({SESSION_KEY}) IN (
                     SELECT {SESSION_KEY} FROM sessions FINAL WHERE {conditions.on_sessions(ended_badly)})) AS lost,
@@ -58,7 +58,7 @@ def _origins(database: Database, wanted: Filter) -> dict[Cause, tuple[str, int]]
         return {}
     conditions, always = Conditions(), wanted.model_copy(update=dict.fromkeys(_TIME_AND_VERSION))
     sql = f"SELECT {_CAUSE} AS cause, {_FIRST} FROM {_faults(conditions, always)} GROUP BY cause"
-    return {row[0]: row[1] for row in database.query(sql, conditions.parameters)}
+    return {row[0]: row[1] for row in database.recall(sql, conditions.parameters)}
 
 
 def _group(row: Sequence[Any], origins: dict[Cause, tuple[str, int]], steps: list[ScoredInteraction]) -> FailureGroup:

@@ -1,8 +1,8 @@
 """Lists of sessions and interactions, sorted and paged by cursor."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 from pydantic_core import from_json, to_json
 
@@ -14,7 +14,6 @@ from steplens.storage.conditions import Conditions
 from steplens.storage.database import Database
 from steplens.storage.rows import INTERACTION_COLUMNS, read_interaction
 
-Item = TypeVar("Item")
 Order = dict[str, type]
 """Expressions to sort by, all ascending, with their types."""
 
@@ -28,6 +27,7 @@ _SORT_VALUES = {
     "tokens": "input_tokens + output_tokens",
     "interaction_count": "interaction_count",
 }
+_WITHIN_KEY_RANGE = {*Paging.model_fields, "project", "session_id", "version", "since", "until", "source", "expand"}
 
 
 class Listing:
@@ -35,11 +35,15 @@ class Listing:
         self._database = database
 
     def sessions(self, query: SessionQuery) -> Page[Rollup]:
+        return Page[Rollup].model_validate_json(self.sessions_as_json(query))
+
+    def sessions_as_json(self, query: SessionQuery) -> str:
+        """Rollups are stored as they are sent, so a page of them needs no parsing."""
         conditions = Conditions()
         order = (_SESSIONS_BY_TIME[query.sort] if "started_at" in query.sort else _by_value(query.sort)) | _SESSION_KEY
         source = f"sessions FINAL WHERE {conditions.on_sessions(query)}"
-        items, cursor = self._page("document", source, order, conditions, query, _read_rollup)
-        return Page[Rollup](items=items, next_cursor=cursor)
+        rows, cursor = self._page("document", source, order, conditions, query)
+        return f'{{"items":[{",".join(document for (document,) in rows)}],"next_cursor":{to_json(cursor).decode()}}}'
 
     def session(
         self, session_id: str, project: str | None = None, version: str | None = None, source: Source | None = None
@@ -70,39 +74,36 @@ class Listing:
         else:
             order = _by_value(query.sort) | _INTERACTION_KEY
         source = f"interactions FINAL WHERE {where}"
-        items, cursor = self._page(INTERACTION_COLUMNS, source, order, conditions, query, read_interaction)
-        return Page[ScoredInteraction](items=items, next_cursor=cursor)
+        rows, cursor = self._page(INTERACTION_COLUMNS, source, order, conditions, query)
+        return Page[ScoredInteraction](items=list(map(read_interaction, rows)), next_cursor=cursor)
 
     def _page(
-        self,
-        columns: str,
-        source: str,
-        order: Order,
-        conditions: Conditions,
-        paging: Paging,
-        read: Callable[[Sequence[Any]], Item],
-    ) -> tuple[list[Item], str | None]:
+        self, columns: str, source: str, order: Order, conditions: Conditions, paging: Paging
+    ) -> tuple[list[Sequence[Any]], str | None]:
         expressions = ", ".join(order)
         if paging.cursor:
             last = [conditions.bind(value) for value in _decode_cursor(paging.cursor, order)]
             # The bound on the first expression alone is what lets the primary key skip earlier pages.
             source += f" AND {next(iter(order))} >= {last[0]} AND ({expressions}) > ({', '.join(last)})"
-        rows = self._database.query(
-            f"SELECT tuple({expressions}), {columns} FROM {source} ORDER BY {expressions} LIMIT {paging.limit + 1:d}",
+        rows = self._database.recall(
+            f"SELECT tuple({expressions}), {columns} FROM {source} ORDER BY {expressions} LIMIT {paging.limit + 1:d}"
+            + _block_settings(paging),
             conditions.parameters,
         )
         cursor = _encode_cursor(rows[-2][0]) if len(rows) > paging.limit else None
-        return [read(row[1:]) for row in rows[: paging.limit]], cursor
+        return [row[1:] for row in rows[: paging.limit]], cursor
+
+
+def _block_settings(query: Paging) -> str:
+    """When a page is just the next rows in key order, most of its cost is reading a large block of each part."""
+    is_next_rows = query.model_dump(exclude_defaults=True).keys() <= _WITHIN_KEY_RANGE
+    return f" SETTINGS max_threads = 1, max_block_size = {max(query.limit + 1, 128):d}" if is_next_rows else ""
 
 
 def _by_value(sort: str) -> Order:
     """Rows that have no value come last in either direction."""
     sign = "-" if sort.startswith("-") else ""
     return {f"ifNull({sign}toFloat64({_SORT_VALUES[sort.lstrip('-')]}), 1e300)": float}
-
-
-def _read_rollup(row: Sequence[Any]) -> Rollup:
-    return Rollup.model_validate_json(row[0])
 
 
 def _encode_cursor(values: Sequence[Any]) -> str:

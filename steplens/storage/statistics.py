@@ -39,7 +39,7 @@ class Statistics:
         # Asked first: when it is 0, the totals that follow include everything acknowledged before.
         pending = self._records.pending(project)
         conditions = Conditions()
-        [(sessions, interactions, spans, revision)] = self._database.query(
+        [(sessions, interactions, spans, revision)] = self._database.recall(
             f"""SELECT count(), sum(interaction_count), sum(span_count), max(revision) FROM sessions FINAL
                 WHERE {conditions.on_sessions(Filter(project=project))}""",
             conditions.parameters,
@@ -50,7 +50,7 @@ class Statistics:
     def sessions(self, query: StatsQuery) -> list[SessionStats]:
         """Periods in order of time; other groups in the order in which they first appeared."""
         conditions, query = Conditions(), _with_source(query)
-        rows = self._database.query(
+        rows = self._database.recall(
             f"""SELECT {_GROUPS[query.group_by]} AS name, {_TALLY},
                     sumMap(mapApply((k, v) -> (toString(k), v * scored[k]), means)), sumMap(scored), sumMap(totals),
                     sum(interaction_count), sum(input_tokens), sum(output_tokens), sum(cost)
@@ -70,7 +70,7 @@ class Statistics:
     def tools(self, wanted: Filter) -> list[ToolStats]:
         """The most used first."""
         conditions, wanted = Conditions(), _with_source(wanted)
-        rows = self._database.query(
+        rows = self._database.recall(
             f"""SELECT tool_name, {_TALLY},
                     sumMap(mapApply((k, v) -> (toString(k), ifNull(v, 0)), values)),
                     sumMap(mapApply((k, v) -> (toString(k), toUInt64(v IS NOT NULL)), values)),
@@ -83,7 +83,7 @@ class Statistics:
 
     def diagnoses(self, wanted: Filter) -> list[DiagnosisStats]:
         conditions = Conditions()
-        rows = self._database.query(
+        rows = self._database.recall(
             f"""SELECT arrayJoin(diagnoses) AS code, count(), argMin(document, recency) FROM sessions FINAL
                 WHERE {conditions.on_sessions(wanted)} GROUP BY code ORDER BY count() DESC, code""",
             conditions.parameters,

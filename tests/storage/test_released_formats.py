@@ -24,6 +24,9 @@ def test_a_released_directory_opens_whole(tmp_path, archive):
             client.wait_until_scored()
             sessions = {each.session_id: (each.verdict, each.interaction_count) for each in client.sessions()}
             assert sessions == {"logged": ("bad", 2), "traced": ("good", 1)}
+            # Lists pass stored rollups on unparsed, so those must have every field of today's.
+            listed = client.request("GET", "/v1/sessions").json()["items"]
+            assert listed == [each.model_dump(mode="json") for each in client.sessions()]
             assert next(client.interactions(session_id="logged")).arguments == {"city": "Oslo"}
             client.request("POST", "/v1/rescore")
         assert client.rules().thresholds == {"tool_calling": 0.6}
