@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from steplens.evaluators.findings import multiply
 from steplens.evaluators.tool_calling.choice import check_choice, check_opposite, check_plan
 from steplens.evaluators.tool_calling.context import Context
-from steplens.evaluators.tool_calling.doubts import combine
 from steplens.evaluators.tool_calling.grounding import check_direction
 from steplens.evaluators.tool_calling.siblings import check_siblings
 from steplens.evaluators.tool_calling.sources import Sources
@@ -16,6 +16,8 @@ from steplens.schemas.session import Interaction, Session
 
 VERSION = 1
 
+_CLEAN = "The call fits the tool's schema, and nothing speaks against the tool or its values."
+_CLEAN_WITHOUT_SCHEMA = "Nothing speaks against the tool or its values. Its schema is unknown, so was not checked."
 _CALL_CHECKS = (check_choice, check_opposite, check_plan, check_direction, check_siblings)
 
 
@@ -47,19 +49,17 @@ def _score_call(steps: list[Interaction], position: int, toolbox: Toolbox, sourc
         return Score(state="not_applicable", reason=reason)
     tool = toolbox.find(call.tool_name)
     if tool is None and toolbox.tools and call.tool_name:
-        return combine([unknown_tool(call, toolbox)], "")
+        return multiply([unknown_tool(call, toolbox)], "")
     if isinstance(call.arguments, str):
-        return combine([unparseable(call)], "")
+        return multiply([unparseable(call)], "")
     if not isinstance(call.arguments, dict | list):
         return Score(state="not_applicable", reason="The call's arguments were not captured.")
     tool = tool or undefined_tool(call.tool_name)
     if not tool.has_schema and not call.input:
         return Score(state="not_applicable", reason="Neither the request nor the tool's definition was captured.")
     context = Context(call, by_name(call.arguments, tool), tool, toolbox, sources, steps, position)
-    doubts = check_schema(call, context.arguments, tool)
+    findings = check_schema(call, context.arguments, tool)
     if tool.kind != "internal":
-        doubts += check_values(context)
-    doubts += filter(None, (check(context) for check in _CALL_CHECKS))
-    if tool.has_schema:
-        return combine(doubts, "The call fits the tool's schema, and nothing speaks against the tool or its values.")
-    return combine(doubts, "Nothing speaks against the tool or its values. Its schema is unknown, so was not checked.")
+        findings += check_values(context)
+    findings += filter(None, (check(context) for check in _CALL_CHECKS))
+    return multiply(findings, _CLEAN if tool.has_schema else _CLEAN_WITHOUT_SCHEMA)

@@ -8,6 +8,7 @@ import numpy as np
 
 from steplens.evaluators.calls import argument_text, argument_values, is_built_on
 from steplens.evaluators.embeddings import Vectors, embed
+from steplens.evaluators.findings import Finding
 from steplens.evaluators.text import (
     Cache,
     content_words,
@@ -20,7 +21,6 @@ from steplens.evaluators.text import (
     words,
 )
 from steplens.evaluators.tool_calling.context import NEARBY, Context
-from steplens.evaluators.tool_calling.doubts import Doubt
 from steplens.evaluators.tool_calling.toolbox import Definition, subject_words
 from steplens.evaluators.tool_names import argument_role
 
@@ -89,12 +89,12 @@ def fit(request: str, tool: Definition, passed: frozenset[str] = frozenset()) ->
     return float(2 * (alike.max(axis=0) @ shares) + (covered @ weights) / weights.sum()) / 2.4
 
 
-def check_choice(context: Context) -> Doubt | None:
+def check_choice(context: Context) -> Finding | None:
     call, tool = context.call, context.tool
     if tool.kind == "internal" or not is_english(call.input) or not looks_english(tool.description):
         return None
-    if tool.kind == "action" and (doubt := _check_consequence(context)):
-        return doubt
+    if tool.kind == "action" and (finding := _check_consequence(context)):
+        return finding
     passed = content_words(argument_text(context.arguments))
     own = fit(call.input, tool, passed)
     if own >= _FULL_FIT:
@@ -103,9 +103,9 @@ def check_choice(context: Context) -> Doubt | None:
     if not rival and len(content_words(call.input) - passed) < _FOLLOW_UP_WORDS:
         own = max([own, *(fit(text, tool, passed) for text in _conversation(context))])
     if own >= _GOOD_FIT and not rival:
-        return Doubt(min(1.0, 0.98 + 0.02 * (own - _GOOD_FIT) / (_FULL_FIT - _GOOD_FIT)), "wrong_tool", "")
+        return Finding(min(1.0, 0.98 + 0.02 * (own - _GOOD_FIT) / (_FULL_FIT - _GOOD_FIT)), "", "wrong_tool")
     if _is_on_the_way(context):
-        return Doubt(0.92 + 0.06 * min(own, _GOOD_FIT), "wrong_tool", "")
+        return Finding(0.92 + 0.06 * min(own, _GOOD_FIT), "", "wrong_tool")
     # People ask in their own words, so a weak fit only ranks. No fit at all, or a far better tool, is a fault.
     value = min(0.98, 0.5 + 0.48 * (own - _NO_FIT) / (_GOOD_FIT - _NO_FIT)) if own >= _NO_FIT else 0.2 + max(own, 0)
     reason = f"`{tool.name}` {'matches only part of' if own > _SOME_FIT else 'has little to do with'} the request."
@@ -118,7 +118,7 @@ def check_choice(context: Context) -> Doubt | None:
         value = max(value, (0.58 if rival else 0.68) + 0.3 * value)
     elif not rival and _is_paraphrase(context, own, passed):
         value = max(value, 0.62 + 0.1 * value)
-    return Doubt(value, "wrong_tool", reason, evidence=[call.tool_name, call.input])
+    return Finding(value, reason, "wrong_tool", [call.tool_name, call.input])
 
 
 def _is_paraphrase(context: Context, own: float, passed: frozenset[str]) -> bool:
@@ -198,7 +198,7 @@ def _is_whole_story(context: Context, rival: Definition | None) -> bool:
     return not (tool.name in prompt and not all(name in prompt for name in context.toolbox.tools))
 
 
-def _check_consequence(context: Context) -> Doubt | None:
+def _check_consequence(context: Context) -> Finding | None:
     call, sources = context.call, context.sources
     parts = name_words(call.tool_name)
     wordings = next((wordings for verbs, wordings in _CONSEQUENCES if not verbs.isdisjoint(parts[:-1] or parts)), None)
@@ -207,21 +207,21 @@ def _check_consequence(context: Context) -> Doubt | None:
         return None
     reason = f"`{call.tool_name}` has consequences, and the user did not ask for them."
     is_fault = bool(_INQUIRY.match(call.input)) and sources.complete
-    return Doubt(0.35 if is_fault else 0.75, "unrequested_action", reason, evidence=[call.tool_name, call.input])
+    return Finding(0.35 if is_fault else 0.75, reason, "unrequested_action", [call.tool_name, call.input])
 
 
-def check_opposite(context: Context) -> Doubt | None:
+def check_opposite(context: Context) -> Finding | None:
     """Finds `turn_on`, or `state="on"`, for "turn it off". Embeddings take opposites for near synonyms."""
     call, parts = context.call, name_words(context.call.tool_name)
     for own in filter(_OPPOSITES.__contains__, parts):
         wanted = tuple(_OPPOSITES[own] if part == own else part for part in parts)
         if _asks_opposite(context, own) and wanted in map(name_words, context.toolbox.tools):
             reason = f"`{call.tool_name}` does the opposite of what was asked."
-            return Doubt(0.3, "wrong_tool", reason, evidence=[call.tool_name, call.input])
+            return Finding(0.3, reason, "wrong_tool", [call.tool_name, call.input])
     for name, value in context.arguments.items() if context.tool.kind == "action" else ():
         if isinstance(value, str) and value in _OPPOSITES and _asks_opposite(context, value):
             reason = f"`{name}` is “{value}”, but the request says “{_OPPOSITES[value]}”."
-            return Doubt(0.3, "contradicts_request", reason, name, [value, call.input])
+            return Finding(0.3, reason, "contradicts_request", [value, call.input], name)
     return None
 
 
@@ -239,7 +239,7 @@ def _asks_opposite(context: Context, own: str) -> bool:
     return all(opposite not in name_words(step.action[:500]) for step in context.neighbours())
 
 
-def check_plan(context: Context) -> Doubt | None:
+def check_plan(context: Context) -> Finding | None:
     """Finds a plan that names one tool while the agent calls another."""
     call = context.call
     plan = call.output[:2000]
@@ -250,4 +250,4 @@ def check_plan(context: Context) -> Doubt | None:
     if planned is None:
         return None
     reason = f"The plan names `{planned}`, but the agent called `{call.tool_name}`."
-    return Doubt(0.6, "plan_mismatch", reason, evidence=[planned, call.action])
+    return Finding(0.6, reason, "plan_mismatch", [planned, call.action])

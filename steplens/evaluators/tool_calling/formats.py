@@ -3,9 +3,9 @@
 import re
 from calendar import monthrange
 
+from steplens.evaluators.findings import Finding, shown
 from steplens.evaluators.text import cached, numbers, word_set, words
 from steplens.evaluators.tool_calling.context import Context
-from steplens.evaluators.tool_calling.doubts import Doubt, shown
 from steplens.evaluators.tool_calling.toolbox import Parameter
 
 MOMENT = re.compile(
@@ -58,12 +58,12 @@ def _asked_format(description: str) -> tuple[re.Pattern[str], str] | None:
     return next(((shape, name) for cue, shape, name in _NAMED_FORMATS if cue.search(description)), None)
 
 
-def check_format(parameter: Parameter, value: str) -> Doubt | None:
+def check_format(parameter: Parameter, value: str) -> Finding | None:
     asked = _asked_format(parameter.description)
     if not asked or not value or parameter.role in ("query", "text") or asked[0].fullmatch(value[:100]):
         return None
     reason = f"`{parameter.name}` is {shown(value)}, but its description asks for {asked[1]}."
-    return Doubt(0.3, "wrong_format", reason, parameter.name, [value, parameter.description])
+    return Finding(0.3, reason, "wrong_format", [value, parameter.description], parameter.name)
 
 
 @cached
@@ -77,7 +77,7 @@ def _stated_days(text: str) -> dict[tuple[int, int], str]:
     return days
 
 
-def check_moment(context: Context, parameter: Parameter, value: str) -> Doubt | None:
+def check_moment(context: Context, parameter: Parameter, value: str) -> Finding | None:
     """A date or time is usually worked out, so it is a fault only if impossible or not the one that was asked for."""
     return _check_date(context, parameter, value) or _check_time(context, parameter, value)
 
@@ -93,7 +93,7 @@ def _times(text: str) -> dict[tuple[int, int], str]:
     return found
 
 
-def _check_time(context: Context, parameter: Parameter, value: str) -> Doubt | None:
+def _check_time(context: Context, parameter: Parameter, value: str) -> Finding | None:
     """Finds an action at 09:30 where the request says 3pm. A time with a zone may have been converted."""
     own, request = _LOCAL_TIME.fullmatch(value), context.call.input
     if not own or context.tool.kind != "action" or len(set((stated := _times(request)).values())) != 1:
@@ -105,21 +105,21 @@ def _check_time(context: Context, parameter: Parameter, value: str) -> Doubt | N
         return None
     (text,) = set(stated.values())
     reason = f"`{parameter.name}` is {value}, but the request says {text}."
-    return Doubt(0.4, "contradicts_request", reason, parameter.name, [value, text])
+    return Finding(0.4, reason, "contradicts_request", [value, text], parameter.name)
 
 
-def _check_date(context: Context, parameter: Parameter, value: str) -> Doubt | None:
+def _check_date(context: Context, parameter: Parameter, value: str) -> Finding | None:
     if not (date := _ISO_DATE.match(value)):
         return None
     year, month, day = map(int, date.groups())
     name, request = parameter.name, context.call.input
     if not (1 <= month <= 12 and 1 <= day <= monthrange(year, month)[1]):
-        return Doubt(0.2, "invalid_value", f"`{name}` is {value}, which is no date.", name, [value])
+        return Finding(0.2, f"`{name}` is {value}, which is no date.", "invalid_value", [value], name)
     stated, is_relative = _stated_days(request), not _RELATIVE.isdisjoint(words(request))
     if (month, day) in stated:
         years = [number for number in numbers(request) if 1900 < number < 2100]
         reason = f"`{name}` is {value}, but the request names another year."
-        return Doubt(0.6, "contradicts_request", reason, name, [value]) if years and year not in years else None
+        return Finding(0.6, reason, "contradicts_request", [value], name) if years and year not in years else None
     if stated and not is_relative and day not in numbers(request):
         used = _stated_days(context.values_of_turn)
         if ignored := [text for key, text in stated.items() if key not in used]:
@@ -127,8 +127,8 @@ def _check_date(context: Context, parameter: Parameter, value: str) -> Doubt | N
                 (month, day) in _stated_days(earlier) for earlier in context.sources.requests[-5:]
             )
             reason = f"`{name}` is {value}, but the request says {ignored[0]}."
-            return Doubt(0.4 if is_fault else 0.8, "contradicts_request", reason, name, [value, ignored[0]])
+            return Finding(0.4 if is_fault else 0.8, reason, "contradicts_request", [value, ignored[0]], name)
     if stated or year in context.sources.numbers:
         return None
     reason = f"`{name}` is {value}, but nothing in the session gives that date or today's."
-    return Doubt(0.92 if is_relative else 0.72, "invented_value", reason, name, [value])
+    return Finding(0.92 if is_relative else 0.72, reason, "invented_value", [value], name)

@@ -5,6 +5,7 @@ from calendar import day_name, month_name
 from difflib import get_close_matches
 
 from steplens.evaluators.embeddings import closest, similarity
+from steplens.evaluators.findings import Finding, shown
 from steplens.evaluators.text import (
     STOP_WORDS,
     cached,
@@ -20,7 +21,6 @@ from steplens.evaluators.text import (
     words,
 )
 from steplens.evaluators.tool_calling.context import NEARBY, Context
-from steplens.evaluators.tool_calling.doubts import Doubt, shown
 from steplens.evaluators.tool_calling.sources import EMAIL, PARTLY_MASKED, PHONE_DIGITS, VERSION_NUMBER, digit_runs
 from steplens.evaluators.tool_calling.toolbox import Parameter
 
@@ -53,7 +53,7 @@ _NOWHERE = "appears nowhere in the request, the instructions or an earlier resul
 _RELATED = 0.42
 
 
-def check_text(context: Context, parameter: Parameter, value: str) -> Doubt | None:
+def check_text(context: Context, parameter: Parameter, value: str) -> Finding | None:
     parts = words(value)
     if parameter.role == "query":
         return _check_query(context, parameter, value)
@@ -66,24 +66,24 @@ def check_text(context: Context, parameter: Parameter, value: str) -> Doubt | No
     if not parts:
         reason = f"`{parameter.name}` is required, but its value is empty."
         is_empty = parameter.required and not value.strip()
-        return Doubt(0.4, "missing_argument", reason, parameter.name, [context.call.action]) if is_empty else None
+        return Finding(0.4, reason, "missing_argument", [context.call.action], parameter.name) if is_empty else None
     asked = words(context.call.input)
-    if value.count(".") > 1 and _STEPPED.isdisjoint(asked) and (doubt := _check_version(context, parameter, value)):
-        return doubt
+    if value.count(".") > 1 and _STEPPED.isdisjoint(asked) and (finding := _check_version(context, parameter, value)):
+        return finding
     missing = [word for word in parts if word not in asked and word not in context.sources.words]
     if not missing:
         return _check_stale(context, parameter, value) or _check_wording(context, parameter, value)
-    if doubt := _check_currency(context, parameter, value):
-        return doubt
+    if finding := _check_currency(context, parameter, value):
+        return finding
     if _PLACEHOLDER.fullmatch(value):
         reason = f"`{parameter.name}` is the placeholder {shown(value)}. Look the real value up, or ask for it."
-        return Doubt(0.25 if parameter.required else 0.6, "placeholder_value", reason, parameter.name, [value])
+        return Finding(0.25 if parameter.required else 0.6, reason, "placeholder_value", [value], parameter.name)
     if parameter.role == "identifier" or (parameter.role != "setting" and _OPAQUE.fullmatch(value)):
         return _check_identifier(context, parameter, value, missing)
     return _check_name(context, parameter, value, missing)
 
 
-def _check_version(context: Context, parameter: Parameter, value: str) -> Doubt | None:
+def _check_version(context: Context, parameter: Parameter, value: str) -> Finding | None:
     """Finds 3.1.7 where the request says 3.2.0. Its parts alone may well occur in the session."""
     own = VERSION_NUMBER.fullmatch(value.removeprefix("v"))
     if not own or own[0] in context.sources.versions or not context.sources.complete:
@@ -92,10 +92,10 @@ def _check_version(context: Context, parameter: Parameter, value: str) -> Doubt 
     if len(stated) != 1 or stated[0] in context.values_of_turn or stated[0].count(".") != value.count("."):
         return None
     reason = f"`{parameter.name}` is {shown(value)}, but the request says {stated[0]}."
-    return Doubt(0.3, "contradicts_request", reason, parameter.name, [value, context.call.input])
+    return Finding(0.3, reason, "contradicts_request", [value, context.call.input], parameter.name)
 
 
-def _check_currency(context: Context, parameter: Parameter, value: str) -> Doubt | None:
+def _check_currency(context: Context, parameter: Parameter, value: str) -> Finding | None:
     """Finds GBP where the request says JPY. Other codes may be worked out from one another, as JFK is from NYC."""
     if value.lower() not in _CURRENCIES or not context.sources.complete:
         return None
@@ -104,13 +104,13 @@ def _check_currency(context: Context, parameter: Parameter, value: str) -> Doubt
     if len(named) < 2 or not unused:  # beside one code, the other currency may be named in words
         return None
     reason = f"`{parameter.name}` is {shown(value)}, but the request says {min(unused).upper()}."
-    return Doubt(0.35, "contradicts_request", reason, parameter.name, [value, context.call.input])
+    return Finding(0.35, reason, "contradicts_request", [value, context.call.input], parameter.name)
 
 
-def _check_query(context: Context, parameter: Parameter, query: str) -> Doubt | None:
+def _check_query(context: Context, parameter: Parameter, query: str) -> Finding | None:
     request, sought = context.call.input, content_sequence(query)[:30]
     if not query.strip() and parameter.required:
-        return Doubt(0.4, "missing_argument", f"`{parameter.name}` is empty.", parameter.name, [context.call.action])
+        return Finding(0.4, f"`{parameter.name}` is empty.", "missing_argument", [context.call.action], parameter.name)
     if not sought or not content_words(request).isdisjoint(sought) or not is_english(request):
         return None
     if not looks_english(query) or any(stem(word) in context.sources.stems for word in sought):
@@ -128,10 +128,10 @@ def _check_query(context: Context, parameter: Parameter, query: str) -> Doubt | 
     is_fault = context.sources.complete and len(sought) > 1 and not _is_open(context) and "select" not in sought
     # The agent may know the name of what the request only describes.
     is_fault = is_fault and not (query[:1].isupper() and _DESCRIBED_PLACE.search(request[:2000]))
-    return Doubt(0.42 if is_fault else 0.75, "unrelated_query", reason, parameter.name, [query, request])
+    return Finding(0.42 if is_fault else 0.75, reason, "unrelated_query", [query, request], parameter.name)
 
 
-def _check_identifier(context: Context, parameter: Parameter, value: str, missing: list[str]) -> Doubt | None:
+def _check_identifier(context: Context, parameter: Parameter, value: str, missing: list[str]) -> Finding | None:
     exact, runs = context.sources.exact, digit_runs(value)
     digits = "".join(runs)
     is_phone = len(digits) >= PHONE_DIGITS and not any(map(str.isalpha, value)) and "phone" in parameter.described
@@ -139,7 +139,7 @@ def _check_identifier(context: Context, parameter: Parameter, value: str, missin
         return None
     if len(digits) > 1 and all(run in exact or run.lstrip("0") in exact for run in runs) and len(runs) < 3:
         reason = f"`{parameter.name}` is {shown(value)}, of which only the number was given."
-        return Doubt(0.85, "invented_value", reason, parameter.name, [value])
+        return Finding(0.85, reason, "invented_value", [value], parameter.name)
     if parameter.role != "identifier":
         return _unsupported(parameter, value, 0.7)
     # A word may be a well-known slug, and a tool that creates something may be given a new id for it.
@@ -151,7 +151,7 @@ def _check_identifier(context: Context, parameter: Parameter, value: str, missin
     return _invented(context, parameter, value, 0.15)
 
 
-def _check_name(context: Context, parameter: Parameter, value: str, missing: list[str]) -> Doubt | None:
+def _check_name(context: Context, parameter: Parameter, value: str, missing: list[str]) -> Finding | None:
     parts = words(value)
     missing = [word for word in missing if word not in STOP_WORDS and stem(word) not in context.sources.stems]
     # A description may list the values, and a place may be given by its coordinates.
@@ -196,7 +196,7 @@ def _may_be_known(context: Context, parameter: Parameter) -> bool:
     )
 
 
-def _check_stale(context: Context, parameter: Parameter, value: str) -> Doubt | None:
+def _check_stale(context: Context, parameter: Parameter, value: str) -> Finding | None:
     """Finds "And in Paris?" answered with the call that was made for the last request's city."""
     call = context.call
     if parameter.role != "entity" or not (follow_up := _FOLLOW_UP.fullmatch(call.input[:100].strip())):
@@ -208,24 +208,24 @@ def _check_stale(context: Context, parameter: Parameter, value: str) -> Doubt | 
     if not any(step.turn != call.turn and step.action == call.action for step in earlier):
         return None
     reason = f"`{parameter.name}` is still {shown(value)}, but the user now asks about {shown(follow_up[1])}."
-    return Doubt(0.4, "contradicts_request", reason, parameter.name, [value, call.input])
+    return Finding(0.4, reason, "contradicts_request", [value, call.input], parameter.name)
 
 
-def _check_wording(context: Context, parameter: Parameter, value: str) -> Doubt | None:
+def _check_wording(context: Context, parameter: Parameter, value: str) -> Finding | None:
     """Small signs that a value was copied from the request with more than belongs to it."""
     parts = words(value)
     if len(value) > 2 and value[0] == value[-1] and value[0] in "'\"":
-        return Doubt(0.85, "wrong_format", f"`{parameter.name}` is wrapped in quotes.", parameter.name, [value])
+        return Finding(0.85, f"`{parameter.name}` is wrapped in quotes.", "wrong_format", [value], parameter.name)
     if len(parts) > 1 and not has_digit(value) and stem(parts[-1]) in parameter.stems | stems(context.tool.name):
-        return Doubt(0.96, "wrong_format", f"`{parameter.name}` repeats its own label.", parameter.name, [value])
+        return Finding(0.96, f"`{parameter.name}` repeats its own label.", "wrong_format", [value], parameter.name)
     if parameter.role == "entity" and not _PREPOSITIONS.isdisjoint(parts[1:]):
-        return Doubt(
-            0.96, "wrong_format", f"`{parameter.name}` is a phrase rather than a name.", parameter.name, [value]
+        return Finding(
+            0.96, f"`{parameter.name}` is a phrase rather than a name.", "wrong_format", [value], parameter.name
         )
     return None
 
 
-def check_direction(context: Context) -> Doubt | None:
+def check_direction(context: Context) -> Finding | None:
     """Finds "from A to B" called as from B to A."""
     if len(context.arguments) < 2 or "to" not in (asked := words(context.call.input)):
         return None
@@ -242,7 +242,7 @@ def check_direction(context: Context) -> Doubt | None:
     if any(step is not context.call and step.tool_name == context.call.tool_name for step in context.neighbours()):
         return None
     reason = f"`{name}` and `{other}` are the wrong way round."
-    return Doubt(0.3, "swapped_arguments", reason, name, [context.call.action, context.call.input])
+    return Finding(0.3, reason, "swapped_arguments", [context.call.action, context.call.input], name)
 
 
 @cached
@@ -254,16 +254,16 @@ def _is_open(context: Context) -> bool:
     return not _OPEN_CHOICE.isdisjoint(words(context.call.input))
 
 
-def _invented(context: Context, parameter: Parameter, value: str, score: float) -> Doubt:
+def _invented(context: Context, parameter: Parameter, value: str, score: float) -> Finding:
     if not context.sources.complete:
         reason = f"`{parameter.name}` is {shown(value)}, which may come from context that was not captured."
-        return Doubt(0.8, "invented_value", reason, parameter.name, [value])
+        return Finding(0.8, reason, "invented_value", [value], parameter.name)
     if _is_open(context) and parameter.role != "identifier":
         return _unsupported(parameter, value, 0.75)
     reason = f"`{parameter.name}` is {shown(value)}, which {_NOWHERE}. Look it up, or ask the user."
-    return Doubt(score, "invented_value", reason, parameter.name, [value])
+    return Finding(score, reason, "invented_value", [value], parameter.name)
 
 
-def _unsupported(parameter: Parameter, value: str, score: float) -> Doubt:
+def _unsupported(parameter: Parameter, value: str, score: float) -> Finding:
     reason = f"`{parameter.name}` is {shown(value)}, which was not given in those words."
-    return Doubt(score, "invented_value", reason, parameter.name, [value])
+    return Finding(score, reason, "invented_value", [value], parameter.name)

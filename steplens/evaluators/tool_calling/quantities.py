@@ -5,9 +5,9 @@ import re
 from itertools import combinations, islice, permutations
 from operator import ne
 
+from steplens.evaluators.findings import Finding
 from steplens.evaluators.text import cached, is_english, numbers, stem, word_set, words
 from steplens.evaluators.tool_calling.context import Context
-from steplens.evaluators.tool_calling.doubts import Doubt
 from steplens.evaluators.tool_calling.grounding import check_text
 from steplens.evaluators.tool_calling.toolbox import Parameter
 
@@ -64,7 +64,7 @@ def _measures(request: str) -> list[tuple[float, str, str]]:
     return [measure for measure in found if measure[1] in _UNITS or measure[1] in ("%", "percent")][:30]
 
 
-def check_number(context: Context, parameter: Parameter, value: float) -> Doubt | None:
+def check_number(context: Context, parameter: Parameter, value: float) -> Finding | None:
     if parameter.role == "identifier":
         return check_text(context, parameter, str(value))
     if not abs(value) < 1e300:
@@ -73,7 +73,7 @@ def check_number(context: Context, parameter: Parameter, value: float) -> Doubt 
     if size in given:
         return _check_unit(context, parameter, size) or _check_label(context, parameter, size)
     if parameter.role == "setting":
-        return Doubt(0.98 if parameter.required else 0.96, "invented_value", "")
+        return Finding(0.98 if parameter.required else 0.96, "", "invented_value")
     if size in context.sources.numbers or _is_worked_out(context, size):
         return None
     name, evidence = parameter.name, [context.call.action]
@@ -84,20 +84,20 @@ def check_number(context: Context, parameter: Parameter, value: float) -> Doubt 
         is_fault = len(unused) == 1 and len(given) < 4 and _CLOCK.isdisjoint(words(name)) and size > 1
         is_fault = is_fault and 0.01 < size / unused[0] < 100 and parameter.role != "entity"
         is_fault = is_fault and context.sources.complete and not context.sources.last_result
-        return Doubt(0.42 if is_fault else 0.7, "contradicts_request", reason, name, [*evidence, context.call.input])
+        return Finding(0.42 if is_fault else 0.7, reason, "contradicts_request", [*evidence, context.call.input], name)
     reason = f"`{name}` is {value}, which was not given and does not follow from the request."
     if size in (0, 1) or not context.sources.complete:
-        return Doubt(0.9, "invented_value", reason, name, evidence)
+        return Finding(0.9, reason, "invented_value", evidence, name)
     has_stakes = context.tool.kind == "action" and not _STAKES.isdisjoint(words(name))
     has_stakes = has_stakes and (bool(given) or is_english(context.call.input))  # only English number words are read
     if has_stakes and ((not given and not context.sources.last_result) or _is_out_of_reach(context, size)):
         reason = f"`{name}` is {value}, which neither the request nor a result gives or implies."
-        return Doubt(0.42, "invented_value", reason, name, evidence)
+        return Finding(0.42, reason, "invented_value", evidence, name)
     value = 0.9 if context.sources.last_result else 0.72 if parameter.required else 0.8
-    return Doubt(value, "invented_value", reason, name, evidence)
+    return Finding(value, reason, "invented_value", evidence, name)
 
 
-def check_arithmetic(context: Context, parameter: Parameter, expression: str) -> Doubt | None:
+def check_arithmetic(context: Context, parameter: Parameter, expression: str) -> Finding | None:
     """Finds a number of the request that was miscopied into a sum, as 2840 for 2480."""
     if not _ARITHMETIC.fullmatch(expression) or not context.sources.complete:
         return None
@@ -107,7 +107,7 @@ def check_arithmetic(context: Context, parameter: Parameter, expression: str) ->
         for meant in unused_numbers(context):
             if _is_miscopy(size, meant):
                 reason = f"`{parameter.name}` has {size:.12g}, but the request says {meant:.12g}."
-                return Doubt(0.35, "contradicts_request", reason, parameter.name, [expression, context.call.input])
+                return Finding(0.35, reason, "contradicts_request", [expression, context.call.input], parameter.name)
     return None
 
 
@@ -181,7 +181,7 @@ def _labelled(request: str) -> dict[str, set[float]]:
     return found
 
 
-def _check_label(context: Context, parameter: Parameter, size: float) -> Doubt | None:
+def _check_label(context: Context, parameter: Parameter, size: float) -> Finding | None:
     """Finds a number that the request gives for another parameter, while it gives this one a different number."""
     labelled = _labelled(context.call.input)
     own = [number for label in parameter.stems for number in labelled.get(label, ())]
@@ -190,11 +190,11 @@ def _check_label(context: Context, parameter: Parameter, size: float) -> Doubt |
     for other in islice(context.tool.root.fields.values(), 50):
         if other.stems.isdisjoint(parameter.stems) and any(size in labelled.get(label, ()) for label in other.stems):
             reason = f"`{parameter.name}` is {size:g}, which the request gives for `{other.name}`."
-            return Doubt(0.4, "swapped_arguments", reason, parameter.name, [context.call.action, context.call.input])
+            return Finding(0.4, reason, "swapped_arguments", [context.call.action, context.call.input], parameter.name)
     return None
 
 
-def _check_unit(context: Context, parameter: Parameter, size: float) -> Doubt | None:
+def _check_unit(context: Context, parameter: Parameter, size: float) -> Finding | None:
     """Finds a number that was copied although its unit is not the parameter's."""
     written = [(unit, text) for number, unit, text in _measures(context.call.input) if number == size]
     if len(written) != 1 or not size:
@@ -205,7 +205,7 @@ def _check_unit(context: Context, parameter: Parameter, size: float) -> Doubt | 
             return None
         wants_fraction = bool(_FRACTION.search(f"{description} {parameter.default}"))
         reason = f"`{name}` takes a fraction, but {text} was passed as {size:g}."
-        return Doubt(0.35 if wants_fraction else 0.93, "wrong_unit", reason, name, [text])
+        return Finding(0.35 if wants_fraction else 0.93, reason, "wrong_unit", [text], name)
     if any("unit" in key.lower() for key in context.arguments):
         return None
     dimension, unit_size, _ = _UNITS[unit]
@@ -214,5 +214,5 @@ def _check_unit(context: Context, parameter: Parameter, size: float) -> Doubt | 
     asked = [_UNITS[word] for word in (*_ASKED_UNIT.findall(description), *suffix) if word in _UNITS]
     if asked and all(other[0] == dimension and other[1] != unit_size for other in asked):
         reason = f"`{name}` is measured in the unit {asked[0][2]}, but {text} was passed without converting it."
-        return Doubt(0.3, "wrong_unit", reason, name, [text, parameter.description])
+        return Finding(0.3, reason, "wrong_unit", [text, parameter.description], name)
     return None

@@ -6,23 +6,23 @@ from typing import Any
 
 from jsonschema_rs import ValidationError
 
-from steplens.evaluators.tool_calling.doubts import Doubt, shown
+from steplens.evaluators.findings import Finding, shown
 from steplens.evaluators.tool_calling.toolbox import Definition, Toolbox
 from steplens.schemas.session import Interaction
 
 _FAULTS = {"required": "missing_argument", "type": "wrong_type", "additionalProperties": "unknown_argument"}
 
 
-def unknown_tool(call: Interaction, toolbox: Toolbox) -> Doubt:
+def unknown_tool(call: Interaction, toolbox: Toolbox) -> Finding:
     alike = get_close_matches(call.tool_name[:100], [name[:100] for name in islice(toolbox.tools, 200)], n=1)
     advice = f"The closest is `{alike[0]}`." if alike else f"They include {', '.join(islice(toolbox.tools, 8))}."
     reason = f"{shown(call.tool_name)} is not among the tools on offer. {advice}"
-    return Doubt(0.0, "unknown_tool", reason, evidence=[call.tool_name])
+    return Finding(0.0, reason, "unknown_tool", [call.tool_name])
 
 
-def unparseable(call: Interaction) -> Doubt:
+def unparseable(call: Interaction) -> Finding:
     reason = "The arguments cannot be read: they are neither a JSON object nor valid call syntax."
-    return Doubt(0.0, "unparseable_arguments", reason, evidence=[call.arguments])
+    return Finding(0.0, reason, "unparseable_arguments", [call.arguments])
 
 
 def by_name(arguments: dict[str, Any] | list[Any], tool: Definition) -> dict[str, Any]:
@@ -37,10 +37,10 @@ def by_name(arguments: dict[str, Any] | list[Any], tool: Definition) -> dict[str
     return {names[place] if place < len(names) else f"#{place + 1}": value for place, value in enumerate(arguments)}
 
 
-def check_schema(call: Interaction, arguments: dict[str, Any], tool: Definition) -> list[Doubt]:
+def check_schema(call: Interaction, arguments: dict[str, Any], tool: Definition) -> list[Finding]:
     if not tool.has_schema:
         return []
-    root, doubts = tool.root, []
+    root, findings = tool.root, []
     is_closed = "properties" in root.schema and root.schema.keys().isdisjoint(
         ("additionalProperties", "anyOf", "allOf")
     )
@@ -49,15 +49,15 @@ def check_schema(call: Interaction, arguments: dict[str, Any], tool: Definition)
         reason = (
             f"`{tool.name}` has no parameter {shown(name)}. It takes: {', '.join(islice(root.fields, 12)) or 'none'}."
         )
-        doubts.append(Doubt(0.2, "unknown_argument", reason, name, [call.action]))
+        findings.append(Finding(0.2, reason, "unknown_argument", [call.action], name))
     if not tool.validator.is_valid(arguments):
         # Models write null for an optional argument that they mean to leave out.
         given = {name: value for name, value in arguments.items() if value is not None or root.field(name).required}
-        doubts += [_violation(call, error) for error in islice(tool.validator.iter_errors(given), 3)]
-    return doubts
+        findings += [_violation(call, error) for error in islice(tool.validator.iter_errors(given), 3)]
+    return findings
 
 
-def _violation(call: Interaction, error: ValidationError) -> Doubt:
+def _violation(call: Interaction, error: ValidationError) -> Finding:
     keyword, path = error.kind.name, [str(part) for part in error.instance_path]
     if keyword == "required":
         path.append(str(error.kind.value))
@@ -66,4 +66,4 @@ def _violation(call: Interaction, error: ValidationError) -> Doubt:
     name = ".".join(path)
     message = error.message if len(error.message) <= 200 else f"{error.message[:80]} … {error.message[-110:]}"
     reason = f"`{name}` breaks the tool's schema: {message}." if name else f"The call breaks its schema: {message}."
-    return Doubt(0.1, _FAULTS.get(keyword, "invalid_value"), reason, name or None, [call.action])
+    return Finding(0.1, reason, _FAULTS.get(keyword, "invalid_value"), [call.action], name or None)

@@ -17,6 +17,7 @@ _STATED_DEFAULT = re.compile(
     r"""default(?:s|ed)?(?: value)?(?: is| to| of|:| =)* ?(?:'([^']{0,40})'|"([^"]{0,40})"|(-?[\d.]*\d|[\w/-]+))""",
     re.I,
 )
+_VAGUE = STOP_WORDS | FILLER
 _QUOTED = re.compile(r"""(?<!\w)['"`]([^'"`\n]{1,30})['"`](?!\w)""")
 
 
@@ -24,9 +25,6 @@ _QUOTED = re.compile(r"""(?<!\w)['"`]([^'"`\n]{1,30})['"`](?!\w)""")
 def subject_words(text: str) -> tuple[str, ...]:
     """The distinct words that say what a text is about, in order."""
     return tuple([word for word in dict.fromkeys(words(text)) if word not in _VAGUE and word[0] > "9"])
-
-
-_VAGUE = STOP_WORDS | FILLER
 
 
 class Parameter:
