@@ -8,7 +8,7 @@ from steplens.evaluators.registry import evaluator_versions
 from steplens.evaluators.sources import Assessment, assess
 from steplens.schemas.feedback import Feedback
 from steplens.schemas.results import PropertySummary, Rollup, ScoredInteraction, SessionView
-from steplens.schemas.scores import Outcome, Score, Scores, ScoringRules, Source
+from steplens.schemas.scores import Score, ScoringRules, Source
 from steplens.schemas.session import Session
 from steplens.schemas.times import from_ns
 
@@ -22,14 +22,14 @@ def evaluate(session: Session, feedback: Iterable[Feedback], rules: ScoringRules
         SessionView(
             assessment.view,
             _rollup(session, assessment, assessments),
-            [_scored(session, *each) for each in enumerate(zip(assessment.scores, assessment.outcomes, strict=True))],
+            [_scored(session, position, assessment) for position in range(len(session.interactions))],
         )
         for assessment in assessments
     ]
 
 
-def _scored(session: Session, position: int, assessed: tuple[Scores, Outcome]) -> ScoredInteraction:
-    interaction, (scores, outcome) = session.interactions[position], assessed
+def _scored(session: Session, position: int, assessment: Assessment) -> ScoredInteraction:
+    interaction, outcome = session.interactions[position], assessment.outcomes[position]
     return ScoredInteraction(
         project=session.project,
         session_id=session.session_id,
@@ -57,7 +57,7 @@ def _scored(session: Session, position: int, assessed: tuple[Scores, Outcome]) -
         metadata=interaction.metadata,
         score=outcome.score,
         verdict=outcome.verdict,
-        scores=scores,
+        scores=assessment.scores[position],
         annotation=interaction.annotation,
         truncated=[],
     )

@@ -14,13 +14,30 @@ Value = TypeVar("Value")
 MAX_CHARACTERS = 200_000
 """Of a longer text, only this much is read: its two ends."""
 
-_FUNCTION_WORDS = """a about above after again all also am an and any are aren as at be because been before being below
-between both but by can could couldn d did didn do does doesn doing don down during each few for from further had has
-have having he her here hers him his how i if in into is isn it its itself just let ll m may me might more most must my
-myself no nor not now of off on once only or other our ours out over own please re s same shall she should so some such
-t than thank thanks that the their theirs them then there these they this those through to too under until up us ve very
-was wasn we were what when where which while who whom whose why will with would you your yours"""
-STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
+
+def word_set(listing: str) -> frozenset[str]:
+    return frozenset(listing.split())
+
+
+STOP_WORDS = word_set("""a about above after again all also am an and any are aren as at be because been before being
+below between both but by can could couldn d did didn do does doesn doing don down during each few for from further had
+has have having he her here hers him his how i if in into is isn it its itself just let ll m may me might more most must
+my myself no nor not now of off on once only or other our ours out over own please re s same shall she should so some
+such t than thank thanks that the their theirs them then there these they this those through to too under until up us ve
+very was wasn we were what when where which while who whom whose why will with would you your yours""")
+_ENGLISH_WORDS = STOP_WORDS - word_set("a i in no me do as on was so an am d s t m")
+# Function words of the widely used Latin-script languages that are not also common in English text.
+_FOREIGN_WORDS = word_set("""el del una uno que por para como cual donde cuando esta este es mi con pero quiero
+hace hay y le les des du une est et je vous nous pour dans avec sur quel quelle quels il ce qui mon ma moi au aux der
+das und ist ich nicht ein eine einen wie mit fur von zu mir mein meine bitte wo wer wird den dem im che di della sono
+non mio qual quale nao uma voce meu minha em os het een van ik niet wat hoe voor mijn och att jag vad hur och hva hvad
+hvordan jeg ikke jak jest nie sie czy jaka bir ve nasil icin nedir yang dan apa saya bagaimana untuk ini cua khong toi
+la de en se""")
+
+CALENDAR_WORDS = word_set("""january february march april may june july august september october november december
+monday tuesday wednesday thursday friday saturday sunday celsius fahrenheit""")
+"""Words that take a capital, and are no names."""
+MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 
 _NUMBER_NAMES = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
 seventeen eighteen nineteen twenty"""
@@ -80,16 +97,16 @@ def cached(function: Callable[[Key], Value]) -> Callable[[Key], Value]:
     return Cache(function).__getitem__
 
 
-def word_set(listing: str) -> frozenset[str]:
-    return frozenset(listing.split())
+def clip(text: str, length: int) -> str:
+    """A text's two ends, if it is longer than `length`."""
+    return text if len(text) <= length else f"{text[: length // 2]}\n\n{text[-length // 2 :]}"
 
 
 def readable(text: str) -> str:
     """The text as a person would read it: JSON escapes as their characters, no data URIs, a bounded length."""
     if ";base64," in text:
         text = _DATA_URI.sub(" ", text)
-    if len(text) > MAX_CHARACTERS:
-        text = f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
+    text = clip(text, MAX_CHARACTERS)
     return _ESCAPE.sub(_unescaped, text) if "\\" in text else text
 
 
@@ -203,34 +220,6 @@ def looks_english(text: str) -> bool:
 def is_english(text: str) -> bool:
     """As `looks_english`, without the benefit of the doubt."""
     return not _ENGLISH_WORDS.isdisjoint(words(text)) and looks_english(text)
-
-
-# Function words of the widely used Latin-script languages that are not also common in English text.
-_FOREIGN_FUNCTION_WORDS = """el del una uno que por para como cual donde cuando esta este es mi con pero quiero
-hace hay y le les des du une est et je vous nous pour dans avec sur quel quelle quels il ce qui mon ma moi au aux der
-das und ist ich nicht ein eine einen wie mit fur von zu mir mein meine bitte wo wer wird den dem im che di della sono
-non mio qual quale nao uma voce meu minha em os het een van ik niet wat hoe voor mijn och att jag vad hur och hva hvad
-hvordan jeg ikke jak jest nie sie czy jaka bir ve nasil icin nedir yang dan apa saya bagaimana untuk ini cua khong toi
-la de en se"""
-_FOREIGN_WORDS = frozenset(_FOREIGN_FUNCTION_WORDS.split())
-_ENGLISH_WORDS = STOP_WORDS - {
-    "a",
-    "i",
-    "in",
-    "no",
-    "me",
-    "do",
-    "as",
-    "on",
-    "was",
-    "so",
-    "an",
-    "am",
-    "d",
-    "s",
-    "t",
-    "m",
-}
 
 
 def quote(text: str, around: str = "", length: int = 160) -> str:

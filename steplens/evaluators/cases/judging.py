@@ -8,7 +8,9 @@ from pydantic import BaseModel, FiniteFloat, field_validator
 
 from steplens.evaluators.cases.outcomes import NO_JUDGE, Context, Outcome, Unscorable, shortened
 from steplens.evaluators.cases.rubric import Scale
-from steplens.evaluators.judge.client import Content, PromptTooLong, quoted
+from steplens.evaluators.judge.client import Content
+from steplens.evaluators.judge.errors import PromptTooLong
+from steplens.evaluators.judge.quoting import quoted
 
 _SECTION_CHARACTERS = (60_000, 12_000, 2_400)
 """How much of each text is shown, at first and whenever the prompt proves too long for the judge."""

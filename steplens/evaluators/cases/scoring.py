@@ -9,7 +9,8 @@ from steplens.evaluators.cases.calls import argument_differences, assign, llm_ju
 from steplens.evaluators.cases.outcomes import NO_JUDGE, Context, Outcome
 from steplens.evaluators.cases.search import search_recall
 from steplens.evaluators.cases.trajectory import match_trajectory
-from steplens.evaluators.judge.client import Judge, OverBudget
+from steplens.evaluators.judge.client import Judge
+from steplens.evaluators.judge.errors import OverBudget
 from steplens.schemas.errors import SteplensError
 from steplens.schemas.evaluations import (
     DEFAULT_RUBRIC,

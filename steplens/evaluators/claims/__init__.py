@@ -7,8 +7,8 @@ from steplens.evaluators.claims.facts import check_facts
 from steplens.evaluators.claims.record import Record
 from steplens.evaluators.claims.reply import spoken
 from steplens.evaluators.claims.success import check_success
+from steplens.evaluators.failures import with_soft_errors
 from steplens.evaluators.findings import combine
-from steplens.evaluators.soft_errors import with_soft_errors
 from steplens.schemas.scores import Score
 from steplens.schemas.session import Session
 

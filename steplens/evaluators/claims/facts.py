@@ -6,7 +6,18 @@ from steplens.evaluators.claims.figures import figures_of
 from steplens.evaluators.claims.record import Record
 from steplens.evaluators.claims.reply import short_answer
 from steplens.evaluators.findings import Finding
-from steplens.evaluators.text import STOP_WORDS, content_words, has_digit, looks_english, quote, stem, stems, words
+from steplens.evaluators.text import (
+    CALENDAR_WORDS,
+    STOP_WORDS,
+    content_words,
+    has_digit,
+    looks_english,
+    quote,
+    stem,
+    stems,
+    word_set,
+    words,
+)
 from steplens.evaluators.tool_names import effect_of, subject_of
 from steplens.schemas.session import Interaction
 
@@ -24,9 +35,7 @@ _EXAMPLE = re.compile(r"\b(?:e\.g\.|for example|for instance|such as|like|suppos
 _YEAR = re.compile(r"1[5-9]\d\d|20\d\d")
 _YES_OR_NO = re.compile(r"(?:yes|no)\b", re.I)
 _SERIAL = re.compile(r"\d{5,}(?!00)\d\d")
-_CALENDAR = """january february march april may june july august september october november december monday tuesday
-wednesday thursday friday saturday sunday celsius fahrenheit"""
-_COMMON = STOP_WORDS | frozenset(_CALENDAR.split()) | {"yes", "true", "false", "none", "neither", "done"}
+_COMMON = STOP_WORDS | CALENDAR_WORDS | word_set("yes true false none neither done")
 _SOURCES = "no tool result, user message or prompt"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from steplens.evaluators.claims.record import Record
-from steplens.evaluators.text import is_english, looks_english, numbers, with_decimal_points, word_set, words
+from steplens.evaluators.text import MONTH, is_english, looks_english, numbers, with_decimal_points, word_set, words
 
 _MOST_FIGURES, _MOST_OPERANDS = 60, 30
 _LARGEST_COUNT = 12
@@ -18,9 +18,8 @@ _FIGURE = re.compile(
     re.I | re.A,
 )
 _MINUS = re.compile(r"(?<=[\s(])-(?=\d)")
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _SPAN = r"(?:second|minute|hour|day|night|week|month|year)"
-_DATE = re.compile(rf"\d[-/]\d\d?[-/]\d|\d:\d\d|{_MONTH} \d|\d {_MONTH}")
+_DATE = re.compile(rf"\d[-/]\d\d?[-/]\d|\d:\d\d|{MONTH} \d|\d {MONTH}")
 _AGGREGATING = word_set("total sum altogether combined average mean median overall percent")
 _DECIMAL_SCALES = (1, 100, 1000, 1e6, 1e9)
 _UNIT_SCALES = (60, 3600, 24, 1024, 1024**2, 1024**3, 1.609, 2.54, 3.281, 2.205, 3.6)
@@ -117,8 +116,7 @@ def _is_reckoned_time(figure: Figure, text: str, dated: bool) -> bool:
     if dated:
         return re.search(rf"{re.escape(figure.text)}[ -]{_SPAN}", text) is not None
     return (
-        re.search(rf"{_MONTH} (?:\d\d?,? )?{re.escape(figure.text)}|{re.escape(figure.text)} {_MONTH}", text)
-        is not None
+        re.search(rf"{MONTH} (?:\d\d?,? )?{re.escape(figure.text)}|{re.escape(figure.text)} {MONTH}", text) is not None
     )
 
 

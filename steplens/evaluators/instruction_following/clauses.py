@@ -142,6 +142,10 @@ class Clause:
     def original(self) -> str:
         return self.translated_from or self.prompt[self.start : self.start + len(self.text)]
 
+    def with_preceding(self, characters: int) -> str:
+        """The clause and some of the prompt before it, in lower case and with nothing masked."""
+        return self.prompt[max(0, self.start - characters) : self.start + len(self.text)].lower()
+
 
 def read_clauses(prompt: str, system: bool) -> Iterator[Clause]:
     policy = system and len(prompt) > LONG_PROMPT
@@ -242,9 +246,7 @@ def _is_conditional(text: str, system: bool) -> bool:
     text = _NO_CONDITION.sub("", text[:MAX_SENTENCE])
     if system:
         return bool(_CONDITION.search(text) or _OCCASION.search(text))
-    if _OPENS_CONDITION.match(text):
-        return True
-    return bool(_TRAILING_CONDITION.search(text))
+    return bool(_OPENS_CONDITION.match(text) or _TRAILING_CONDITION.search(text))
 
 
 def _directive(text: str, system: bool) -> str:

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from steplens.evaluators.instruction_following import kinds, translations
+from steplens.evaluators.instruction_following import translations
 from steplens.evaluators.instruction_following.clauses import Clause, read_clauses
-from steplens.evaluators.instruction_following.passage import clip
+from steplens.evaluators.instruction_following.kinds.counts import topics_named  # `kinds` fills RULES
 from steplens.evaluators.instruction_following.rules import RULES, Found, Instruction, compiled
-from steplens.evaluators.text import cached, words
+from steplens.evaluators.text import cached, clip, words
 
 MAX_PROMPT = 24_000
 """Of a longer prompt only the two ends are read, which is where instructions stand."""
@@ -77,7 +77,7 @@ def _read(prompt: str, system: bool) -> Reading:
         if clause.permits or clause.conditional:
             reading.lifted.update(instruction.topic for instruction in found)
             if clause.permits:
-                reading.lifted.update(kinds.topics_named(clause.text))
+                reading.lifted.update(topics_named(clause.text))
         elif found:
             reading.instructions += found
         elif _CONSTRAINT.search(clause.text) and not _RESTATEMENT.search(clause.text):

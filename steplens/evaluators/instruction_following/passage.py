@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from itertools import pairwise
 
-from steplens.evaluators.text import MAX_CHARACTERS
+from steplens.evaluators.text import MAX_CHARACTERS, clip
 
 MAX_PARTS = 500
 """An instruction about each sentence, line or word is checked on this many of them."""
@@ -13,9 +13,9 @@ ABBREVIATIONS = r"(?<!\b[a-z]\.[a-z])(?<!\b(?:mr|ms|dr|st|vs|jr|sr|eg|ie))(?<!\b
 FENCE = re.compile(r"^[ \t]*```([^\n`]*)\n(.*?)(?:```|\Z)", re.M | re.S)
 DIVIDER = re.compile(r"^[ \t]*(?:[*_=-] ?){3,}+[ \t\r]*$", re.M)
 HEADING = re.compile(r"^#{1,6} +\S.*", re.M)
-BOLD_LINE = re.compile(r"^\*\*[^*\n]{1,100}\*\*:?[ \t\r]*$", re.M)
-BULLET = re.compile(r"^[ \t]*+[-*+•‣◦▪–][ \t]++(?![*-] [*-]).+", re.M)
-NUMBERED = re.compile(r"^[ \t]*+(?:#{1,6} |\*\*)?(?:[Ss]tep )?\(?\d{1,3}(?:[.)]|:(?= ))(?!\d).+", re.M)
+_BOLD_LINE = re.compile(r"^\*\*[^*\n]{1,100}\*\*:?[ \t\r]*$", re.M)
+_BULLET = re.compile(r"^[ \t]*+[-*+•‣◦▪–][ \t]++(?![*-] [*-]).+", re.M)
+_NUMBERED = re.compile(r"^[ \t]*+(?:#{1,6} |\*\*)?(?:[Ss]tep )?\(?\d{1,3}(?:[.)]|:(?= ))(?!\d).+", re.M)
 WORD = re.compile(r"[^\W_][\w\u0900-\u0dff]*+(?:['’][^\W_]+)*+")
 _MARKER = re.compile(r"^[ \t]*+(?:#{1,6}|[-*+•‣◦▪–>]|\(?\d{1,3}[.)])[ \t]++", re.M)
 _SENTENCE_END = re.compile(
@@ -80,12 +80,12 @@ class Passage:
 
     @cached_property
     def sentences(self) -> list[str]:
-        return [sentence for line in self.unmarked.splitlines() for sentence in split_sentences(line)]
+        return [sentence for line in self.unmarked.splitlines() for sentence in _split_sentences(line)]
 
     @cached_property
     def full_sentences(self) -> list[str]:
         """Sentences as their closing marks give them, so that a heading or a line of verse is not one."""
-        return split_sentences(self.unmarked)
+        return _split_sentences(self.unmarked)
 
     @cached_property
     def paragraphs(self) -> list[str]:
@@ -97,17 +97,26 @@ class Passage:
         return [block for block in self.core.paragraphs if len(block) > 80 or block[-1] in ".!?。"]
 
     @cached_property
+    def stanzas(self) -> list[str]:
+        return [block for block in self.paragraphs if "\n" in block]
+
+    @cached_property
+    def headings(self) -> list[str]:
+        """Markdown's, or else the lines in bold."""
+        return HEADING.findall(self.prose) or _BOLD_LINE.findall(self.prose)
+
+    @cached_property
     def divided(self) -> list[str]:
         """The parts between horizontal rules."""
         return [part.strip() for part in DIVIDER.split(self.text) if part.strip()]
 
     @cached_property
     def bullets(self) -> list[str]:
-        return BULLET.findall(self.prose)
+        return _BULLET.findall(self.prose)
 
     @cached_property
     def numbered(self) -> list[str]:
-        return NUMBERED.findall(self.prose)
+        return _NUMBERED.findall(self.prose)
 
     @cached_property
     def items(self) -> list[str]:
@@ -115,12 +124,12 @@ class Passage:
         return outermost(self.numbered or self.bullets)
 
 
-def clip(text: str, length: int) -> str:
-    """A text's two ends, if it is longer than `length`."""
-    return text if len(text) <= length else f"{text[: length // 2]}\n\n{text[-length // 2 :]}"
+def plain(text: str) -> str:
+    """The words alone, so that case, punctuation and emphasis do not decide a comparison."""
+    return " ".join(WORD.findall(text.lower().replace("’", "'").replace("_", " ")))
 
 
-def split_sentences(text: str) -> list[str]:
+def _split_sentences(text: str) -> list[str]:
     ends = [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]
     pieces = (text[start:end].strip() for start, end in pairwise(ends))
     return [piece for piece in pieces if WORD.search(piece)]

@@ -14,7 +14,7 @@ PARTS: dict[str, Callable[[Passage], list[str]]] = {
     "sentence": lambda passage: passage.sentences,
     "line": lambda passage: passage.lines,
     "paragraph": lambda passage: passage.divided if len(passage.divided) > 1 else passage.paragraphs,
-    "stanza": lambda passage: [block for block in passage.paragraphs if "\n" in block],
+    "stanza": lambda passage: passage.stanzas,
     "bullet": lambda passage: passage.items,
     "point": lambda passage: passage.items,
     "item": lambda passage: passage.items,

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Generic
 from pydantic import BaseModel
 
 from steplens.evaluators.judge.budget import Budget, Charge, priced
-from steplens.evaluators.judge.errors import JudgeDown, JudgeError, OverBudget, PromptTooLong
-from steplens.evaluators.judge.quoting import DATA_NOTICE, quoted
+from steplens.evaluators.judge.errors import JudgeDown, JudgeError
+from steplens.evaluators.judge.quoting import DATA_NOTICE
 from steplens.evaluators.judge.replies import Reply, read_reply
 from steplens.evaluators.judge.settings import JudgeSettings
 from steplens.schemas.errors import InvalidInput
@@ -21,8 +21,6 @@ from steplens.schemas.judge import Spending
 
 if TYPE_CHECKING:
     from steplens.evaluators.judge.endpoint import Completion, Endpoint
-
-__all__ = ["Answer", "Judge", "JudgeDown", "JudgeError", "OverBudget", "PromptTooLong", "quoted", "system_prompt"]
 
 Content = str | Sequence[Mapping[str, Any]]
 """Text, or OpenAI content parts."""
@@ -42,18 +40,6 @@ class Answer(Generic[Reply]):
     raw: str
     spent: Spending
     """Over all attempts."""
-
-    @property
-    def input_tokens(self) -> int:
-        return self.spent.input_tokens
-
-    @property
-    def output_tokens(self) -> int:
-        return self.spent.output_tokens
-
-    @property
-    def cost(self) -> float | None:
-        return self.spent.cost
 
 
 class Judge:

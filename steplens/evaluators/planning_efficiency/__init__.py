@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from steplens.evaluators.calls import OpenFailures, argument_values, is_transient
+from steplens.evaluators.failures import with_soft_errors
 from steplens.evaluators.findings import Finding, combine
 from steplens.evaluators.planning_efficiency.changes import Changes
 from steplens.evaluators.planning_efficiency.intent import check_order, check_plan, check_stop
 from steplens.evaluators.planning_efficiency.progress import Progress
 from steplens.evaluators.planning_efficiency.repeats import Repeats
-from steplens.evaluators.soft_errors import with_soft_errors
 from steplens.evaluators.text import quote
 from steplens.evaluators.tool_names import effect_of
 from steplens.schemas.scores import Score

@@ -1,12 +1,12 @@
 """Checks that a text value comes from somewhere: the user, the prompt, a result or the tool's definition."""
 
 import re
-from calendar import day_name, month_name
 from difflib import get_close_matches
 
 from steplens.evaluators.embeddings import closest, similarity
 from steplens.evaluators.findings import Finding, shown
 from steplens.evaluators.text import (
+    CALENDAR_WORDS,
     STOP_WORDS,
     cached,
     content_sequence,
@@ -39,7 +39,7 @@ _DESCRIBED_PLACE = re.compile(
     r"|(?:the|at|near) [A-Z])"
 )
 _FOLLOW_UP = re.compile(r"(?i:(?:and |now )?(?:what about|how about|and|now)(?: in| for)?) ([A-Z][a-z]+)[\w ]*\W*")
-_CALENDAR = frozenset(words(" ".join((*day_name, *month_name, "today tomorrow celsius fahrenheit"))))
+_CALENDAR = CALENDAR_WORDS | {"today", "tomorrow"}
 _PREPOSITIONS = word_set("in near at")
 _ENDS = {
     "from": word_set("from origin source start departure base"),

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from steplens.evaluators.calls import argument_values
+from steplens.evaluators.failures import check_failure
 from steplens.evaluators.text import content_sequence, looks_english, numbers, quote, stems, words
-from steplens.evaluators.tool_completeness.failures import check_failure
 from steplens.evaluators.tool_completeness.passages import answer_odds, is_prose, lacks_figure, measure
 from steplens.evaluators.tool_completeness.records import judge_record
 from steplens.evaluators.tool_names import argument_role, tool_kind

@@ -6,7 +6,9 @@ import pytest
 from pydantic import BaseModel, Field, ValidationError
 
 from steplens.evaluators.judge.budget import Budget
-from steplens.evaluators.judge.client import Judge, JudgeDown, JudgeError, OverBudget, PromptTooLong, quoted
+from steplens.evaluators.judge.client import Judge
+from steplens.evaluators.judge.errors import JudgeDown, JudgeError, OverBudget, PromptTooLong
+from steplens.evaluators.judge.quoting import quoted
 from steplens.evaluators.judge.settings import JudgeSettings
 from steplens.schemas.judge import Spending
 from tests.support.model import Failure, Model, Text
@@ -53,16 +55,17 @@ def outcome(judge):
 def test_an_answer_has_its_reply_tokens_and_cost(model):
     model.script(GOOD)
     answer = ask(judge_of(model, input_price=10, output_price=50))
-    assert (answer.reply.score, answer.raw, answer.input_tokens, answer.output_tokens) == (0.5, GOOD, 100, 20)
-    assert answer.cost == pytest.approx(0.002)
+    spent = answer.spent
+    assert (answer.reply.score, answer.raw, spent.input_tokens, spent.output_tokens) == (0.5, GOOD, 100, 20)
+    assert spent.cost == pytest.approx(0.002)
     [request] = model.requests
     assert request.path == "/v1/chat/completions"
     assert request.body["response_format"]["json_schema"]["schema"]["additionalProperties"] is False
 
 
 def test_a_known_model_has_its_list_price_and_a_local_one_none(model):
-    assert ask(Judge(model.settings(model="gpt-4o-mini"))).cost > 0
-    assert ask(judge_of(model)).cost is None
+    assert ask(Judge(model.settings(model="gpt-4o-mini"))).spent.cost > 0
+    assert ask(judge_of(model)).spent.cost is None
 
 
 @pytest.mark.parametrize("key", [None, "own-key"])
@@ -212,7 +215,7 @@ def test_the_budget_holds_under_concurrency(model, limit, holds):
 
 def test_an_endpoint_that_counts_no_tokens_is_still_charged(model):
     model.script(Text(GOOD, tokens=None))
-    assert ask(judge_of(model), "word " * 800).input_tokens > 1000
+    assert ask(judge_of(model), "word " * 800).spent.input_tokens > 1000
 
 
 def test_images_are_sent_as_parts(model):

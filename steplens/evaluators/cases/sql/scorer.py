@@ -10,7 +10,7 @@ from steplens.evaluators.cases.outcomes import Context, Outcome, Unscorable, sho
 from steplens.evaluators.cases.sql.engines import CONNECT_SECONDS, run_query
 from steplens.evaluators.cases.sql.sources import QueryFailed, Table, source_for, sql_settings
 from steplens.evaluators.cases.sql.tables import difference, tie_groups
-from steplens.evaluators.judge.client import JudgeError
+from steplens.evaluators.judge.errors import JudgeError
 from steplens.schemas.errors import Unavailable
 from steplens.schemas.evaluations import ToolCall
 from steplens.schemas.jsontext import parsed

@@ -83,7 +83,7 @@ def sql_settings() -> SqlSettings:
 
 
 def source_for(context: Context, settings: SqlSettings) -> tuple[str, DataSource]:
-    """The set's data source, else the one that the case's `data_product_id` names, else the only one."""
+    """The set's data source, else the only one, else the one that the case's `data_product_id` names."""
     project = context.evaluation_set.project
     sources = {name: s for name, s in settings.data_sources.items() if s.projects is None or project in s.projects}
     product = str(context.inputs.get("data_product_id", "")) if isinstance(context.inputs, dict) else ""

@@ -1,6 +1,6 @@
 """The kinds of instruction. Each module adds its rules when it is imported."""
 
-from steplens.evaluators.instruction_following.kinds import (
+from steplens.evaluators.instruction_following.kinds import (  # noqa: F401
     choices,
     citations,
     counts,
@@ -12,18 +12,3 @@ from steplens.evaluators.instruction_following.kinds import (
     positions,
     wordplay,
 )
-from steplens.evaluators.instruction_following.kinds.counts import topics_named
-
-__all__ = [
-    "choices",
-    "citations",
-    "counts",
-    "data",
-    "keywords",
-    "language",
-    "layout",
-    "lettering",
-    "positions",
-    "topics_named",
-    "wordplay",
-]

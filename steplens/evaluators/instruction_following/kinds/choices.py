@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from steplens.evaluators.instruction_following.clauses import QUOTED, REPLY
-from steplens.evaluators.instruction_following.kinds.positions import plain
-from steplens.evaluators.instruction_following.passage import Passage
+from steplens.evaluators.instruction_following.passage import Passage, plain
 from steplens.evaluators.instruction_following.rules import TERMS, Found, Instruction, Miss, plain_rule, rule, unless
 
 _ANSWER = rf"\b(?:answer|reply|respond|say|output|return|{REPLY} (?:must|should) be)"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from steplens.evaluators.instruction_following.passage import BOLD_LINE, DIVIDER, FENCE, HEADING, Passage, outermost
+from steplens.evaluators.instruction_following.passage import DIVIDER, FENCE, HEADING, Passage, outermost
 from steplens.evaluators.instruction_following.rules import compiled
 
 Finder = Callable[[Passage], Sequence[str]]
@@ -96,12 +96,7 @@ COUNTABLES = (
     _length("line", lambda p: p.lines, lambda p: p.core.lines, lambda p: Passage(p.core.unfenced).lines),
     _length("character|char", lambda p: p.whole, lambda p: p.core.unmarked.strip('"')),
     _length("letter", lambda p: [letter for letter in p.text if letter.isalpha()]),
-    _length(
-        "stanza|verse",
-        lambda p: [block for block in p.paragraphs if "\n" in block],
-        lambda p: p.paragraphs,
-        lambda p: p.divided,
-    ),
+    _length("stanza|verse", lambda p: p.stanzas, lambda p: p.paragraphs, lambda p: p.divided),
     _layout(
         "bullet point|bullet|bulleted list|bullet list|bulleted item|bullet-point|bulletpoint|unordered list",
         lambda p: outermost(p.bullets),
@@ -111,9 +106,7 @@ COUNTABLES = (
         "numbered item|numbered list|numbered step|numbered point|ordered list|numbering",
         lambda p: outermost(p.numbered),
     ),
-    _layout(
-        "heading|header|subheading|section heading", lambda p: HEADING.findall(p.prose) or BOLD_LINE.findall(p.prose)
-    ),
+    _layout("heading|header|subheading|section heading", lambda p: p.headings),
     _layout("table", matches(_TABLE), lambda p: compiled(_TABLE, re.M).findall(p.text)),
     Countable("row", "wrong_format", (lambda p: _table_lines(p)[1:], _table_lines)),
     Countable("column", "wrong_format", (lambda p: "".join(_table_lines(p)[:1]).strip(" |").split("|"),)),
@@ -133,7 +126,7 @@ COUNTABLES = (
         "section",
         "wrong_format",
         (
-            lambda p: matches(_SECTION)(p) or HEADING.findall(p.prose) or BOLD_LINE.findall(p.prose) or p.divided,
+            lambda p: matches(_SECTION)(p) or p.headings or p.divided,
             matches(r"^## .*"),
             matches(r"^### .*"),
             lambda p: p.items,

@@ -14,7 +14,7 @@ from steplens.evaluators.instruction_following.kinds.countables import (
     Finder,
     countable_named,
 )
-from steplens.evaluators.instruction_following.passage import BOLD_LINE, HEADING, Passage, outermost
+from steplens.evaluators.instruction_following.passage import Passage, outermost
 from steplens.evaluators.instruction_following.quantities import (
     AFTERWORD,
     NONE,
@@ -72,6 +72,7 @@ _UNQUALIFIED = (
 )
 _OFTEN_SUBJECTS = ("list", "table", "space", "line break", "asterisk", "number", "digit", "question", "full stop")
 """These are as often what a request is about, or a separator, as something to count."""
+_TOPICS = {"json": "layout", "case": "case", "caps": "case", "capital": "case", "long": "length", "limit": "length"}
 _PASSIVE_BAN = (
     r" (?:(?:is|are) (?:not allowed|not permitted|forbidden|prohibited|banned)|(?:must|should) not (?:be|appear))"
 )
@@ -295,12 +296,11 @@ def _number_of_items(found: Found) -> Iterator[Instruction]:
         return
 
     def check(reply: Passage) -> Miss | None:
-        titles = HEADING.findall(reply.prose) or BOLD_LINE.findall(reply.prose)
-        lists = [reply.items, outermost(reply.bullets), titles, reply.divided]
+        lists = [reply.items, outermost(reply.bullets), reply.headings, reply.divided]
         if any(len(items) in bounds for items in lists if len(items) > 1):
             return None
         restarts = sum(item.lstrip(" #*(").startswith(("1.", "1)")) for item in reply.items) > 1
-        one_list = len(reply.items) > 1 and not titles and not restarts and len(reply.divided) == 1
+        one_list = len(reply.items) > 1 and not reply.headings and not restarts and len(reply.divided) == 1
         return Miss(f"lists {len(reply.items)} items, where the instruction allows {bounds}") if one_list else UNDECIDED
 
     yield Instruction("wrong_length", "items", check, may_concern_tools=True, claim=("items", bounds))
@@ -324,6 +324,3 @@ def topics_named(text: str) -> Iterator[str]:
         thing = countable_named(name)
         yield thing.topic or thing.name
     yield from (topic for word, topic in _TOPICS.items() if word in text)
-
-
-_TOPICS = {"json": "layout", "case": "case", "caps": "case", "capital": "case", "long": "length", "limit": "length"}

@@ -19,6 +19,7 @@ from steplens.evaluators.instruction_following.rules import (
     rule,
     unless,
 )
+from steplens.evaluators.text import MONTH
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.jsontext import loads
 
@@ -177,12 +178,11 @@ def _has_keys(wanted: list[str]) -> Instruction:
     rf"\b(?:with|has|have|containing|contains?) (?:an? |the )?(?P<terms>{TERMS}) (?:keys?|fields?)\b",
 )
 def _json_keys(found: Found) -> Iterator[Instruction]:
-    nearby = found.clause.prompt[max(0, found.clause.start - 200) : found.clause.start + len(found.clause.text)]
     several = len(found.terms()) > 1 and (
         not re.match(r" \w", found.after) or re.match(" (?:and|only|with)", found.after)
     )
     if (
-        "json" in nearby.lower()
+        "json" in found.clause.with_preceding(200)
         and not found.negated
         and " or " not in found["terms"]
         and ('"' in found["terms"] or several)
@@ -225,9 +225,8 @@ def _boxed(found: Found) -> Iterator[Instruction]:
 
 @plain_rule("yyyy iso", r"\bdates?\b.{0,40}\b(?:yyyy-mm-dd|iso[ -]?8601)", "wrong_format")
 def _iso_dates(reply: Passage) -> Miss | None:
-    month = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
     day = r"\d\d?(?:st|nd|rd|th)?"
-    others = re.findall(rf"\b(?:\d\d?/\d\d?/|{month} {day},? |{day} {month},? )\d{{4}}\b", reply.prose)
+    others = re.findall(rf"\b(?:\d\d?/\d\d?/|{MONTH} {day},? |{day} {MONTH},? )\d{{4}}\b", reply.prose)
     return Miss("has a date that is not written YYYY-MM-DD", others[0], "doubtful") if others else None
 
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from steplens.evaluators.instruction_following.clauses import QUOTED, REPLY
 from steplens.evaluators.instruction_following.kinds.countables import BY_NAME
 from steplens.evaluators.instruction_following.kinds.counts import count_check
-from steplens.evaluators.instruction_following.kinds.positions import plain
-from steplens.evaluators.instruction_following.passage import Passage, indent
+from steplens.evaluators.instruction_following.passage import Passage, indent, plain
 from steplens.evaluators.instruction_following.quantities import NUMBER, QUANTITY, Bounds, read_bounds, read_number
 from steplens.evaluators.instruction_following.rules import (
     QUOTED_TERMS,
@@ -96,7 +95,7 @@ def _separator(found: Found) -> Iterator[Instruction]:
     stated = re.findall(
         rf"({QUANTITY}) (?:different |distinct |separate )?(?:paragraph|part|section|stanza|response"
         r"|answer|version)s\b",
-        found.clause.prompt[max(0, found.clause.start - 300) : found.clause.start + len(found.clause.text)].lower(),
+        found.clause.with_preceding(300),
     )
 
     def parts(reply: Passage) -> list[str]:
@@ -122,8 +121,7 @@ def _comma_separated(reply: Passage) -> Miss | None:
 def _labelled_sections(found: Found) -> Iterator[Instruction]:
     label = re.fullmatch(r"(\w+) [X1]", found.verbatim("label"), re.I)
     if label and re.search(r"\b(?:mark|not|label|start|begin)", found.before):
-        nearby = found.clause.prompt[max(0, found.clause.start - 300) : found.clause.start + len(found.clause.text)]
-        stated = re.search(rf"({NUMBER})[ -](?:sections?|{label[1].lower()}s?)\b", nearby.lower())
+        stated = re.search(rf"({NUMBER})[ -](?:sections?|{label[1].lower()}s?)\b", found.clause.with_preceding(300))
         pattern = rf"(?i)\b{label[1]} ?\d+"
         bounds = Bounds(read_number(stated[1]) if stated else 1)
         check = count_check(f'"{label[1]}" label', [lambda reply: re.findall(pattern, reply.text)], bounds)

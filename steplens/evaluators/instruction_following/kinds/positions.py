@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from steplens.evaluators.instruction_following.clauses import QUOTED, REPLY
 from steplens.evaluators.instruction_following.kinds.countables import EMOJI
-from steplens.evaluators.instruction_following.passage import WORD, Passage
+from steplens.evaluators.instruction_following.passage import Passage, plain
 from steplens.evaluators.instruction_following.quantities import NUMBER, ORDINAL, read_position
 from steplens.evaluators.instruction_following.rules import (
     QUOTED_TERMS,
@@ -46,11 +46,6 @@ _MARKS = {
     "hashtag": r"#\w{1,50}",
 }
 _MARK = "|".join(sorted(_MARKS, key=len, reverse=True))
-
-
-def plain(text: str) -> str:
-    """The words alone, so that case, punctuation and emphasis do not decide a comparison."""
-    return " ".join(WORD.findall(text.lower().replace("’", "'").replace("_", " ")))
 
 
 def _at_edge(phrases: list[str], start: bool, wanted: bool = True, letter: bool = False) -> Check:

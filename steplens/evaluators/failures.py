@@ -1,16 +1,19 @@
 """Results that carry nothing: errors, refusals and empty answers."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from steplens.evaluators.calls import argument_values
 from steplens.evaluators.text import name_words, quote, word_set
-from steplens.evaluators.tool_names import tool_kind, verb_of
+from steplens.evaluators.tool_names import effect_of, tool_kind, verb_of
 from steplens.schemas.jsontext import parsed
 from steplens.schemas.scores import Score
 from steplens.schemas.session import Interaction
 
 _SHORT = 600
+_LONGEST_NOTICE = 250
 _NOTICE_KEYS = word_set("message msg detail result response output text content status value")
 _ENVELOPE = word_set("""status success ok code count total totals page pages limit offset size query q took elapsed ms
 time timestamp id cursor next previous more has type object meta metadata url error errors message num number""")
@@ -57,6 +60,7 @@ _NOTHING = re.compile(
 
 
 def check_failure(call: Interaction, result: str) -> Score | None:
+    """The Tool Completeness of a result that carries nothing; None for any other."""
     if call.error:
         return _error(result)
     if len(result) > _SHORT:
@@ -71,6 +75,20 @@ def check_failure(call: Interaction, result: str) -> Score | None:
     if _is_empty(call, value) or _NOTHING.match(notice):
         return _nothing(call, result, notice)
     return _error(result) if _REFUSAL.match(notice) else None
+
+
+def with_soft_errors(steps: Sequence[Interaction]) -> list[Interaction]:
+    """The interactions, with a copy marked as an error for each call that the log passes but its result refuses."""
+    return [replace(step, error=True) if _was_refused(step) else step for step in steps]
+
+
+def _was_refused(step: Interaction) -> bool:
+    result = step.tool_response
+    if not result or step.error or len(result) > _LONGEST_NOTICE:
+        return False
+    failure = check_failure(step, result)
+    # To find nothing is a result for a lookup, but a change that found nothing to change was not made.
+    return bool(failure and failure.fault and (failure.fault == "tool_error" or effect_of(step.tool_name) == "write"))
 
 
 def _error(result: str) -> Score:
@@ -90,7 +108,7 @@ def _notice(value: Any) -> str:
         filled = [key for key, item in value.items() if item and not _ENVELOPE.issuperset(name_words(key))]
         if _NOTICE_KEYS.issuperset(filled):
             value = next((value[key] for key in value if key in _NOTICE_KEYS and key != "status" and value[key]), "")
-    return value.strip() if isinstance(value, str) and len(value) <= 250 else ""
+    return value.strip() if isinstance(value, str) and len(value) <= _LONGEST_NOTICE else ""
 
 
 def _is_empty(call: Interaction, value: Any) -> bool:
@@ -99,10 +117,11 @@ def _is_empty(call: Interaction, value: Any) -> bool:
     if isinstance(value, list):
         return _is_hollow(value)
     # An envelope: some hollow field, and beside it only counters, flags and echoes of the arguments.
-    given = argument_values(call.arguments)
     filled = {key: item for key, item in value.items() if not _is_hollow(item)}
-    hollow = [key for key in value if key not in filled and key not in ("error", "errors")]
-    return (bool(hollow) or not value) and all(
+    if value and value.keys() - filled.keys() <= {"error", "errors"}:
+        return False
+    given = argument_values(call.arguments)
+    return all(
         str(item) in given or not _ENVELOPE.isdisjoint(name_words(key)[:1] + name_words(key)[-1:])
         for key, item in filled.items()
     )
