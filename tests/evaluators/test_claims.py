@@ -105,6 +105,16 @@ def test_general_knowledge_and_uncaptured_results_are_not_checked():
     assert last(user("Go."), call("get_log", "x " * 200_000), reply("It says 86.3.")) is None
 
 
+def test_a_figure_may_come_from_an_attachment():
+    request, image = (
+        {"type": "text", "text": "File this receipt."},
+        {"type": "image_url", "image_url": {"url": "r.png"}},
+    )
+    rest = call("list_categories", '["meals", "travel"]'), reply("The receipt is for $48.20, under meals.")
+    assert fault(user([request]), *rest) == "unsupported_claim"
+    assert fault(user([request, image]), *rest) is None
+
+
 def test_a_measurement_made_up_instead_of_looked_up_is_a_fault():
     assert fault(user("What's the weather in Oslo?"), reply("It is 21°C."), tools=TOOLS) == "unsupported_claim"
 

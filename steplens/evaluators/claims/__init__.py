@@ -17,7 +17,7 @@ def check_claims(session: Session) -> Iterator[Score | None]:
     """One score for each Generation, in order; None when there is nothing to check."""
     record, interactions = Record(), with_soft_errors(session.interactions)
     for position, step in enumerate(interactions, 1):
-        record.add(step)
+        record.add_step(step)
         if step.type != "generation":
             continue
         if not step.output:

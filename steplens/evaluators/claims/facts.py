@@ -63,9 +63,9 @@ def _could_look_up(reply: Interaction) -> bool:
 def _identifiers(text: str, record: Record) -> Finding | None:
     stated = [identifier for identifier in _IDENTIFIER.findall(text) if not _STANDARD.match(identifier)]
     for identifier in stated:
-        known, parts = record.words(), words(identifier)
+        known, parts = record.words, words(identifier)
         serial = max(re.findall(r"\d+", identifier), key=len)
-        if known.issuperset(parts) or "".join(parts) in known or (len(serial) > 3 and serial in known):
+        if all(part in known for part in parts) or "".join(parts) in known or (len(serial) > 3 and serial in known):
             continue
         reason = f"The reply gives the id {identifier}, which {_SOURCES} contains."
         value = 0.6 if _is_example(identifier, text) else 0.25
@@ -109,7 +109,7 @@ def _names(text: str, record: Record) -> Finding | None:
     names = [name for name in dict.fromkeys(_NAME.findall(text)[:100]) if content_words(name) - _COMMON - asked]
     if not names or not _same_language(text, record):
         return None
-    missing = [name for name in names if record.words().isdisjoint(content_words(name) - _COMMON)]
+    missing = [name for name in names if not any(word in record.words for word in content_words(name) - _COMMON)]
     if not missing:
         return Finding(1.0, "The reply's names come from the session.")
     reason = f"The reply names {', '.join(missing[:3])}, which {_SOURCES} mentions."
@@ -140,7 +140,7 @@ def _answer(text: str, record: Record) -> Finding | None:
     terms = {word for word in content_words(answer) - _COMMON if word.isalpha()}
     if not terms or not _same_language(answer, record):
         return None
-    missing = terms - record.words()
+    missing = {term for term in terms if term not in record.words}
     if missing:
         returned = {root for call in record.turn_calls[-8:] for root in stems(call.tool_response or "")}
         missing = {word for word in missing if stem(word) not in returned}

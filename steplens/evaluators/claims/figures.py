@@ -61,7 +61,7 @@ def figures_of(text: str, record: Record) -> list[Figure]:
                 stated.setdefault(value, Figure(match[0], value, len(decimals), is_measure))
     if not stated:
         return []
-    known, figures = record.numbers(), list(stated.values())
+    known, figures = record.numbers, list(stated.values())
     for figure in figures:
         figure.is_given = figure.value in known or not figure.value or _other_notation(figure) in known
         figure.supported = figure.is_given
@@ -79,7 +79,7 @@ def _other_notation(figure: Figure) -> float:
 
 def _derive(figures: list[Figure], text: str, record: Record) -> None:
     """Accept, in reading order, each figure that is a conversion or one step of arithmetic away."""
-    known = record.numbers()
+    known = record.numbers
     quoted = set(sorted(number for number in numbers(text) if number in known)[-_MOST_OPERANDS:])
     at_hand = set(quoted)
     for source in (record.request, *(call.tool_response or "" for call in record.turn_calls[:-5:-1])):

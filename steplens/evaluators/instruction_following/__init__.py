@@ -20,7 +20,7 @@ from steplens.evaluators.text import name_words, word_set
 from steplens.schemas.scores import Score
 from steplens.schemas.session import Interaction, Session
 
-VERSION = 1
+VERSION = 2
 
 _CONTEXT = 12
 _SEARCHING = word_set("search retrieve retriever retrieval rag kb knowledge docs documents wikipedia browse")

@@ -1,10 +1,10 @@
 """Everything that the agent had been told before a call: where a value can come from."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable
 
 from steplens.evaluators.calls import argument_values
-from steplens.evaluators.text import MAX_CHARACTERS, numbers, readable, stems, words
+from steplens.evaluators.known import Index, Known
+from steplens.evaluators.text import numbers, readable, stems
 from steplens.schemas.session import Interaction
 
 EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,6}")
@@ -12,7 +12,6 @@ VERSION_NUMBER = re.compile(r"(?<![\d.])\d{1,4}(?:\.\d{1,5}){2,3}(?!\.?\d)")
 """Also an IPv4 address."""
 _DIGITS = re.compile(r"\d+")
 _SPACED_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}\d){6,20}")
-_ATTACHMENT = re.compile(r"\[(?:input_)?(?:image|audio|file|document|video|blob|uri)\w*\]|;base64,")
 _DATE = re.compile(r"\b\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]{2,12})?")
 _BRIEF = 5_000
 # A secret with no prefix is masked only where its surroundings give it away, so its copies can differ.
@@ -31,48 +30,22 @@ def _exact_forms(text: str) -> list[str]:
     return [*digit_runs(text), *grouped, *(EMAIL.findall(text.lower()) if "@" in text else ())]
 
 
-class _Index:
-    """What `extract` finds in a growing list of texts. A text is read once, and only when an answer needs it."""
-
-    def __init__(self, texts: list[str], extract: Callable[[str], Iterable[Hashable]]) -> None:
-        self._texts, self._extract = texts, extract
-        self._found: set[Hashable] = set()
-        self._read = 0
-
-    def __contains__(self, item: Hashable) -> bool:
-        while item not in self._found and self._read < len(self._texts):
-            self._found.update(self._extract(self._texts[self._read]))
-            self._read += 1
-        return item in self._found
-
-
-class Sources:
+class Sources(Known):
     def __init__(self) -> None:
-        self._texts: list[str] = []
-        self._seen = {""}
-        self._checked = 0
-        self._has_gap = False
-        self.words = _Index(self._texts, words)
-        self.stems = _Index(self._texts, stems)
-        self.numbers = _Index(self._texts, numbers)
-        self.exact = _Index(self._texts, _exact_forms)
-        self.versions = _Index(self._texts, VERSION_NUMBER.findall)
-        self.marks = _Index(self._texts, lambda text: ["masked"] if PARTLY_MASKED.search(text) else [])
+        super().__init__()
+        self.stems = Index(self.texts, stems)
+        self.numbers = Index(self.texts, numbers)
+        self.exact = Index(self.texts, _exact_forms)
+        self.versions = Index(self.texts, VERSION_NUMBER.findall)
+        self.marks = Index(self.texts, lambda text: ["masked"] if PARTLY_MASKED.search(text) else [])
         self.requests: list[str] = []
         self.last_reply = self.last_result = ""
-
-    def add(self, text: str) -> None:
-        if text not in self._seen:
-            self._seen.add(text)
-            self._texts.append(text)
 
     def begin(self, step: Interaction) -> None:
         """Take in what the agent saw before this step."""
         if not self.requests or self.requests[-1] != step.input:
             self.requests.append(step.input)
-            self.add(step.input)
-        self.add(step.full_prompt)
-        self.add(step.history)
+        self.add(step.input, step.full_prompt, step.history)
         for extra in step.steps:
             self.add(extra.value)
 
@@ -82,7 +55,7 @@ class Sources:
             self.last_reply = step.output
             self.add(step.output)
         elif step.tool_response is None:
-            self._has_gap = True
+            self.has_gap = True
         else:
             result = step.tool_response
             self.last_result = result or self.last_result
@@ -94,15 +67,12 @@ class Sources:
 
     def few_numbers(self, most: int) -> frozenset[float] | None:
         """Every number so far outside dates, unless there are more than `most`."""
-        if len(self._texts) > 2 * most or max(map(len, self._texts), default=0) > _BRIEF:
+        if len(self.texts) > 2 * most or max(map(len, self.texts), default=0) > _BRIEF:
             return None
-        found = frozenset().union(*(numbers(_DATE.sub(" ", text)) for text in self._texts))
+        found = frozenset().union(*(numbers(_DATE.sub(" ", text)) for text in self.texts))
         return found if len(found) <= most else None
 
     @property
     def complete(self) -> bool:
-        """Whether all that the agent saw can be read here, so that a value found nowhere was made up."""
-        for text in self._texts[self._checked :]:
-            self._has_gap = self._has_gap or len(text) > MAX_CHARACTERS or bool(_ATTACHMENT.search(text))
-        self._checked = len(self._texts)
-        return not self._has_gap and bool(self.requests[-1])
+        """Whether the request and all else that the agent saw can be read, so that a value found nowhere is made up."""
+        return self.is_complete() and bool(self.requests[-1])
