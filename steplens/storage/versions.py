@@ -1,103 +1,124 @@
-"""What the release gate reads about the sessions of one version."""
+"""What the release gate reads about the sessions of two versions. Their rows lie together, so a query reads both."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from steplens.schemas.comparison import CaseSide
+from steplens.schemas.comparison import CaseSide, VersionsQuery
 from steplens.schemas.evaluations import ToolCall
 from steplens.schemas.filters import Filter
 from steplens.schemas.results import Rollup
 from steplens.storage.conditions import Conditions
 from steplens.storage.database import Database, integers
-from steplens.storage.links import node_of
 from steplens.storage.rows import INTERACTION_COLUMNS, read_interaction
 
-SessionKey = tuple[str, str]
-"""A project and a session id."""
-
 _STEPS_SHOWN = 20
+_ID = "toInt64(sipHash64(project, session_id))"
+# The last field of a rollup. Parsing the whole document would double the cost of the query.
+_EVALUATORS = """splitByString('"evaluators":', document)[-1]"""
 
 
-class VersionScores(NamedTuple):
-    sessions: list[SessionKey]
-    overall: Sequence[float | None]
-    properties: dict[str, Sequence[float | None]]
+class SessionGroup(NamedTuple):
+    """Sessions that have means for the same properties, as columns."""
+
+    version: str
+    properties: Sequence[str]
+    evaluators: str
+    """The release of the offline evaluators that scored them."""
+    recencies: Sequence[int]
+    ids: Sequence[int]
+    """A digest of the project and the session id."""
+    scores: Sequence[float]
+    """NaN where there is none."""
+    means: Sequence[float]
+    """Session by session, one for each property."""
+    partly_scored: int
+    """How many have a property with no value, whether or not one was due."""
+
+
+class Located(NamedTuple):
+    version: str
+    recency: int
+    id: int
 
 
 class VersionSessions:
-    def __init__(self, database: Database, wanted: Filter) -> None:
+    def __init__(self, database: Database, query: VersionsQuery) -> None:
         self._database, self._conditions = database, Conditions()
-        self._sessions = f"sessions FINAL WHERE {self._conditions.on_sessions(wanted)}"
-        self._interactions = f"interactions FINAL WHERE {self._conditions.on_interactions(wanted)}"
+        wanted = Filter(**query.model_dump(include=set(Filter.model_fields)))
+        versions = f"version IN ({self._conditions.bind(query.baseline)}, {self._conditions.bind(query.candidate)})"
+        self._on_sessions = f"{self._conditions.on_sessions(wanted)} AND {versions}"
+        self._on_interactions = f"{self._conditions.on_interactions(wanted)} AND {versions}"
 
-    def scores(self) -> VersionScores:
-        """Each session's score and its mean per property, the newest session first."""
-        rows = self._query(f"SELECT project, session_id, score, means FROM {self._sessions} ORDER BY recency")
-        names = {name for row in rows for name in row[3]}
-        properties: dict[str, Sequence[float | None]] = {name: [row[3].get(name) for row in rows] for name in names}
-        return VersionScores([(row[0], row[1]) for row in rows], [row[2] for row in rows], properties)
-
-    def first_inputs(self) -> dict[SessionKey, int]:
-        """A digest of each session's first input, where it has one."""
+    def scores(self) -> list[SessionGroup]:
         rows = self._query(
-            f"""SELECT project, session_id, sipHash64(project, trimBoth(texts[1])) FROM {self._interactions}
-                AND position = 0 AND trimBoth(texts[1]) != ''"""
+            f"""SELECT version, mapKeys(means) AS properties, {_EVALUATORS} AS evaluators, groupArray(recency),
+                    groupArray({_ID}), groupArray(ifNull(score, nan)), groupArrayArray(mapValues(means)),
+                    countIf(mapValues(scored) != mapValues(totals))
+                FROM sessions FINAL WHERE {self._on_sessions} GROUP BY version, properties, evaluators"""
         )
-        return {(project, session_id): digest for project, session_id, digest in rows}
+        return [SessionGroup(*row) for row in rows]
 
-    def evaluators(self) -> set[str]:
-        """The releases of the offline evaluators that scored these sessions."""
-        rows = self._query(f"SELECT DISTINCT JSONExtractRaw(document, 'evaluators') FROM {self._sessions}")
-        return {row[0] for row in rows}
-
-    def judges(self) -> set[tuple[str, int]]:
-        """Of the current judge calls about these sessions: the model and prompt version, and the rubrics' digest."""
+    def first_inputs(self) -> dict[str, tuple[Sequence[int], Sequence[int]]]:
+        """For each version, the ids of the sessions that have a first input, and a digest of each one's."""
         rows = self._query(
+            f"""WITH trimBoth(texts[1]) AS input
+                SELECT version, groupArray({_ID}), groupArray(toInt64(sipHash64(project, input)))
+                FROM interactions FINAL PREWHERE position = 0 WHERE {self._on_interactions} AND input != ''
+                GROUP BY version"""
+        )
+        return {version: (ids, digests) for version, ids, digests in rows}
+
+    def judges(self, version: str) -> set[tuple[str, int]]:
+        """Of the current judge calls about its sessions: the model and prompt version, and the rubrics' digest."""
+        rows = self._database.query(
             f"""SELECT DISTINCT argMax(
                     (concat(JSONExtractString(document, 'model'), ' ', JSONExtractRaw(document, 'prompt_version')),
                      sipHash64(JSONExtractRaw(document, 'instructions'))), stored_at)
-                FROM judge_calls WHERE NOT failed
-                    AND (project, session_id, version) IN (SELECT project, session_id, version FROM {self._sessions})
-                GROUP BY project, session_id, interaction_id"""
+                FROM judge_calls WHERE NOT failed AND (project, session_id, version) IN (
+                    SELECT project, session_id, version FROM sessions FINAL
+                    WHERE {self._on_sessions} AND version = {self._conditions.bind(version)})
+                GROUP BY project, session_id, interaction_id""",
+            self._conditions.parameters,
         )
         return {tuple(row[0]) for row in rows}
 
-    def with_missing_scores(self) -> int:
-        """The sessions in which a score was due and is not there."""
-        [(count,)] = self._query(
-            f"""SELECT uniqExact(project, session_id) FROM {self._interactions}
+    def with_missing_scores(self) -> dict[str, int]:
+        """For each version, the sessions in which a score was due and is not there."""
+        rows = self._query(
+            f"""SELECT version, uniqExact(project, session_id) FROM interactions FINAL WHERE {self._on_interactions}
                 AND multiSearchAny(details, ['"error"', '"waiting"', '"over_budget"'])
                 AND arrayExists(
                     each -> JSONExtractString(each.2, 'state') IN ('error', 'waiting', 'over_budget'),
-                    JSONExtractKeysAndValuesRaw(details, 'scores'))"""
+                    JSONExtractKeysAndValuesRaw(details, 'scores'))
+                GROUP BY version"""
         )
-        return int(count)
+        return {row[0]: row[1] for row in rows}
 
-    def summaries(self, keys: Sequence[SessionKey]) -> list[tuple[str, CaseSide]]:
-        """For each session its input, and its last calls and reply."""
-        if not keys:
-            return []
-        nodes = integers(node_of(session_id) for _, session_id in keys)
-        chosen = f"""(recency, project, session_id) IN
-            (SELECT recency, project, session_id FROM placements WHERE node IN {nodes})"""
+    def summaries(self, sessions: Collection[Located]) -> dict[Located, tuple[str, CaseSide]]:
+        """For each session that is still there its input, and its last calls and reply."""
+        if not sessions:
+            return {}
+        located = f"version, recency, {_ID}"
+        chosen = f"""PREWHERE recency IN {integers(each.recency for each in sessions)}
+            AND {_ID} IN {integers(each.id for each in sessions)}"""
+        rollups = self._query(f"SELECT ({located}), document FROM sessions FINAL {chosen} WHERE {self._on_sessions}")
         found = {}
-        for (document,) in self._query(f"SELECT document FROM {self._sessions} AND {chosen}"):
+        for key, document in rollups:
             rollup = Rollup.model_validate_json(document)
             fields = rollup.model_dump(include={"project", "session_id", "version", "reason", "first_failure"})
-            found[rollup.project, rollup.session_id] = (rollup.input, CaseSide(**fields))
+            found[Located(*key)] = (rollup.input, CaseSide(**fields))
         last_steps = self._query(
-            f"""SELECT {INTERACTION_COLUMNS} FROM {self._interactions} AND {chosen}
-                ORDER BY position DESC LIMIT {_STEPS_SHOWN} BY project, session_id"""
+            f"""SELECT ({located}), {INTERACTION_COLUMNS} FROM interactions FINAL {chosen} WHERE {self._on_interactions}
+                ORDER BY position DESC LIMIT {_STEPS_SHOWN} BY {located}"""
         )
-        for step in map(read_interaction, reversed(last_steps)):
-            _, side = found.get((step.project, step.session_id), ("", CaseSide()))
+        for key, *columns in reversed(last_steps):
+            step, (_, side) = read_interaction(columns), found.get(Located(*key), ("", CaseSide()))
             if step.type == "generation":
                 side.output = step.output
             else:
                 call = {"tool_name": step.tool_name or "", "args": step.arguments, "result": step.tool_response}
                 side.tool_calls.append(ToolCall.model_construct(**call))
-        # A session may have been deleted since its scores were read.
-        return [found.get(key, ("", CaseSide(project=key[0], session_id=key[1]))) for key in keys]
+        return found
 
     def _query(self, sql: str) -> Sequence[Sequence[Any]]:
-        return self._database.query(sql, self._conditions.parameters)
+        return self._database.recall(sql, self._conditions.parameters)

@@ -103,3 +103,23 @@ def test_a_changed_rubric_or_judge_makes_versions_incomparable(tmp_path):
         server.start()
         judged("v4")
         assert [changed("v1", "v2"), changed("v2", "v3"), changed("v3", "v4")] == [False, True, True]
+
+
+def test_changed_evaluators_and_missing_scores_prevent_a_pass(tmp_path):
+    def logged(version):
+        # A key of this name in the metadata is not the release of the evaluators.
+        return [session(version, f"{version}-{n}", str(n), 1) | {"metadata": {"evaluators": n}} for n in range(30)]
+
+    (tmp_path / "broken.py").write_text(
+        "from steplens.evaluators.registry import Evaluator\n"
+        "evaluator = Evaluator('broken', 'generation', 1, lambda session: 1 / 0)\n"
+    )
+    with Server(tmp_path, {"PYTHONPATH": str(tmp_path)}) as server:
+        assert compare(server.client(), [*logged("v1"), *logged("v2")], source="offline").decision == "pass"
+        server.stop()
+        (distribution := tmp_path / "broken-1.dist-info").mkdir()
+        (distribution / "METADATA").write_text("Name: broken\nVersion: 1\n")
+        (distribution / "entry_points.txt").write_text("[steplens.evaluators]\nbroken = broken:evaluator\n")
+        comparison = compare(server.start().client(), logged("v3"), source="offline", candidate="v3")
+    assert comparison.decision == "inconclusive" and "offline evaluators changed" in comparison.reasons[0]
+    assert comparison.reasons[1:] == ["Scores are missing in 30 of 30 sessions of v3."]
