@@ -19,7 +19,7 @@ def steps_at(database: Database, keys: Collection[StepKey], wanted: Filter) -> d
     if not keys:
         return {}
     conditions = Conditions()
-    rows = database.query(
+    rows = database.recall(
         f"""SELECT recency, {STEP_DIGEST}, {INTERACTION_COLUMNS} FROM interactions FINAL
             PREWHERE recency IN {integers({recency for recency, _ in keys})}
                 AND {STEP_DIGEST} IN {integers(digest for _, digest in keys)}

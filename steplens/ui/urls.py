@@ -35,7 +35,8 @@ def asked(request: Request, model: type[Model], **defaults: Any) -> Model:
     if period := fields.pop("period", None):
         if period not in PERIODS:
             raise InvalidInput(f"period: one of {', '.join(PERIODS)}")
-        fields.setdefault("since", datetime.now(UTC) - PERIODS[period])
+        # In whole minutes, so that the same page asks the same question of the store.
+        fields.setdefault("since", datetime.now(UTC).replace(second=0, microsecond=0) - PERIODS[period])
     return model.model_validate(fields | {"project": project_of(request, fields.get("project"))})
 
 

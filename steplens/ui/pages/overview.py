@@ -105,18 +105,19 @@ def overview(request: Request, store: StoreDep) -> Response:
     def stats(group_by: Grouping) -> list[SessionStats]:
         return store.statistics.sessions(StatsQuery(**wanted, group_by=group_by))
 
-    total = next(iter(stats("all")), None)
+    groups = stats(query.by)[::-1]
+    total = next(iter(stats("all") if len(groups) > 1 else groups), None)
     return render(
         request,
         "overview.html",
         query=query,
         facets=found,
         total=total,
-        timed=timed_sessions(store.database, query),
+        timed=timed_sessions(store.database, query) if total and total.mean_duration_ms is not None else 0,
         properties=[*PROPERTIES, *sorted(total.scores.keys() - PROPERTIES if total else ())],
         period=periods.period,
         plots=_Plots(Links(request), periods, stats(periods.period)),
-        groups=stats(query.by)[::-1],
+        groups=groups,
         failures=failure_groups(store.database, FailureQuery(**wanted, limit=_TOP_FAILURES)).items,
     )
 
