@@ -20,7 +20,10 @@ class Doubt(NamedTuple):
 
 
 def review_queue(database: Database, wanted: Filter, rules: ScoringRules, limit: int, skip: int = 0) -> list[Doubt]:
-    """Scored steps with no label: the disputed ones, then those whose weakest property is nearest its threshold."""
+    """Scored steps with no label: the disputed ones, then those whose weakest property is nearest its threshold.
+
+    Steps with the same tool, faults and margin take turns with the others. A labelled one has had its turn.
+    """
     conditions = Conditions()
 
     def decided_by(source: Source) -> str:
@@ -33,14 +36,17 @@ def review_queue(database: Database, wanted: Filter, rules: ScoringRules, limit:
     margins = (
         f"arrayMap((k, v) -> if({deciding}, assumeNotNull(v) - {threshold}, 1), mapKeys(values), mapValues(values))"
     )
-    rows = database.query(
-        f"""SELECT recency, {STEP_DIGEST}, ({STEP_KEY}) IN (
-                SELECT {STEP_KEY} {decided_by("offline")}
-                    AND ({STEP_KEY}, verdict = 'good') IN (SELECT {STEP_KEY}, verdict = 'bad' {decided_by("judge")})
-                ) AS disputed
-            FROM interactions FINAL WHERE {conditions.on_interactions(wanted)} AND score IS NOT NULL
-                AND ({STEP_KEY}) NOT IN (SELECT {STEP_KEY} {decided_by("user")})
-            ORDER BY disputed DESC, abs(arrayMin({margins})), {STEP_KEY} LIMIT {limit:d} OFFSET {skip:d}""",
+    rows = database.recall(
+        f"""SELECT recency, digest, disputed FROM (
+                SELECT recency, {STEP_DIGEST} AS digest, round(abs(arrayMin({margins})), 2) AS margin,
+                    ({STEP_KEY}) IN (SELECT {STEP_KEY} {decided_by("offline")} AND ({STEP_KEY}, verdict = 'good')
+                        IN (SELECT {STEP_KEY}, verdict = 'bad' {decided_by("judge")})) AS disputed,
+                    ({STEP_KEY}) IN (SELECT {STEP_KEY} {decided_by("user")}) AS has_label,
+                    row_number() OVER (
+                        PARTITION BY cityHash64(disputed, tool_name, faults, margin) ORDER BY recency, digest) AS turn
+                FROM interactions FINAL WHERE {conditions.on_interactions(wanted)} AND score IS NOT NULL)
+            WHERE NOT has_label
+            ORDER BY disputed DESC, turn, margin, recency, digest LIMIT {limit:d} OFFSET {skip:d}""",
         conditions.parameters,
     )
     steps = steps_at(database, [(row[0], row[1]) for row in rows], wanted)

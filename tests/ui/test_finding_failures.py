@@ -90,6 +90,20 @@ def test_sessions_are_filtered_sorted_searched_and_exported_through_the_url(page
     expect(listed(page)).to_have_count(3)
 
 
+def test_steps_that_look_alike_take_turns_in_the_review_queue(page, visit, log):
+    def first_steps():
+        return page.locator(".doubt .scores").all_inner_texts()[:3]
+
+    log(*(made(f"{made.__name__}-{n}") for made in (good_session, bad_session) for n in range(25)))
+    visit("/review")
+    before = first_steps()
+    assert len(set(before)) == 3
+    page.keyboard.press("g")
+    expect(page.locator("[aria-pressed=true]")).to_have_count(1)
+    page.reload()
+    assert first_steps()[:2] == before[1:]
+
+
 def test_a_long_session_opens_at_its_first_failure_and_is_read_in_pages(page, visit, log):
     steps = [reply(f"Item {n} is in stock.", f"Is item {n} in stock?") for n in range(100)]
     steps[70] = lookup(70, "Error: it broke", "Is item 70 in stock?", agent="clerk")
