@@ -1,5 +1,6 @@
 """How fast each file reader turns a file into raw records."""
 
+import gc
 import gzip
 import io
 import json
@@ -9,6 +10,7 @@ from typing import Any
 
 from benchmarks.measuring import print_table
 from benchmarks.workload import build
+from steplens.cli.reading import OBJECTS_BETWEEN_COLLECTIONS
 from steplens.ingest.files.reader import Entry, Problem, ReadOptions, read_file
 from steplens.ingest.otlp.readable import as_otlp_json
 from steplens.schemas.spreadsheet import csv_lines
@@ -20,7 +22,7 @@ _PROMPT = "You help customers with their orders. Tools:\n- track_order(order_id:
 
 def _interactions(number: int) -> list[dict[str, Any]]:
     shared = {"input": f"Where are the orders of customer {number}?", "full_prompt": _PROMPT}
-    calls = [
+    calls: list[dict[str, Any]] = [
         {
             "type": "tool_use",
             "output": "I will look it up.",
@@ -29,7 +31,12 @@ def _interactions(number: int) -> list[dict[str, Any]]:
         }
         for call in range(_CALLS)
     ]
-    reply = {"type": "generation", "output": "They have all shipped.", "action": None, "tool_response": None}
+    reply: dict[str, Any] = {
+        "type": "generation",
+        "output": "They have all shipped.",
+        "action": None,
+        "tool_response": None,
+    }
     return [shared | each for each in (*calls, reply)]
 
 
@@ -78,6 +85,9 @@ def _measure(name: str, data: bytes) -> list[object]:
 
 
 def main() -> None:
+    thresholds = gc.get_threshold()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)  # as `import` and `score` do
     _measure("warm-up.csv", b"output\nloads the encoding detector\n")
     rows = (_measure(name, data) for name, data in sample_files().items())
     print_table("File readers", ["File", "Unit", "Per CPU second", "MB per CPU second"], rows)
+    gc.set_threshold(*thresholds)

@@ -1,5 +1,6 @@
 """Reads the files that a command was given, with progress and with a word on each bad row."""
 
+import gc
 import io
 import sys
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,8 @@ from steplens.ingest.files.reader import Entry, Note, Problem, ReadOptions, read
 from steplens.ingest.files.spelling import DateOrder
 from steplens.schemas.errors import InvalidInput
 
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""Parsed JSON is many objects with no cycles. At Python's default, looking for some takes as long as parsing."""
 _MOST_PRINTED = 100
 
 
@@ -28,6 +31,7 @@ class FileReading:
         self._paths = paths
         self._options = ReadOptions(project, encoding, date_order)
         self._problems = 0
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
 
     def entries(self) -> Iterator[Entry]:
         columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn(), TimeRemainingColumn())

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from steplens.ingest.messages import ROLES, read_message
+from steplens.ingest.messages import ROLES, role_of
 from steplens.ingest.tools import read_tool
 from steplens.schemas.errors import InvalidInput, describe_problems
 from steplens.schemas.feedback import Feedback
@@ -42,7 +42,7 @@ def check_session(item: Any) -> LoggedSession:
 
 def _unreadable_part(session: LoggedSession) -> str | None:
     for index, message in enumerate(session.messages or ()):
-        if not read_message(message).role:
+        if not role_of(message):
             return f"messages[{index}].role: expected one of {', '.join(ROLES)}"
     for index, tool in enumerate(session.tools or ()):
         if read_tool(tool) is None:

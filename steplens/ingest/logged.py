@@ -60,7 +60,7 @@ def _interaction(interaction_id: str, logged: LoggedInteraction) -> Interaction:
         type=logged.type,
         id=interaction_id,
         input=logged.input or "",
-        output=_given(logged.output) or "",
+        output=unless_placeholder(logged.output) or "",
         full_prompt=logged.full_prompt or "",
         history="\n".join(map(as_text, history)),
         steps=[Step(step.name, step.value) for step in logged.steps or ()],
@@ -83,10 +83,10 @@ def _add_call(interaction: Interaction, logged: LoggedInteraction) -> None:
     if isinstance(logged.action, LoggedAction):
         interaction.tool_name, interaction.arguments = logged.action.name, parse_arguments(logged.action.arguments)
         interaction.action = format_action(interaction.tool_name, interaction.arguments)
-    elif action := _given(logged.action):
+    elif action := unless_placeholder(logged.action):
         call = parse_action(action)
         interaction.action, interaction.tool_name, interaction.arguments = action, call.name, call.arguments
-    interaction.tool_response = _given(logged.tool_response)
+    interaction.tool_response = unless_placeholder(logged.tool_response)
     result = interaction.tool_response or ""
     interaction.error = looks_like_error(result, interaction.tool_name) if logged.error is None else logged.error
 
@@ -125,7 +125,8 @@ def _is_counted(usage: Usage) -> bool:
     return bool(usage.input_tokens or usage.output_tokens)
 
 
-def _given(text: str | None) -> str | None:
+def unless_placeholder(text: str | None) -> str | None:
+    """None for a sentence that only says that there is nothing, such as "No action was taken"."""
     return None if text and len(text) < 50 and text.strip(' \n."“”').lower() in _PLACEHOLDERS else text
 
 

@@ -65,7 +65,7 @@ def read_message(raw: dict[str, Any]) -> Message:
     """Read a message of OpenAI (Chat or Responses), Anthropic, Gemini, Bedrock, LangChain, Vercel or OpenTelemetry."""
     if "role" not in raw:
         return _read_item(raw)
-    message = Message(ROLES.get(as_text(raw["role"]).lower(), ""))
+    message = Message(role_of(raw))
     content = raw["parts"] if "parts" in raw else raw.get("content")
     if message.role == "tool" and not (isinstance(content, list) and any(map(_is_result, content))):
         text = read_parts(content).text if "parts" in raw else result_text(content)
@@ -78,6 +78,11 @@ def read_message(raw: dict[str, Any]) -> Message:
     if calls and not message.calls:
         message.calls = [_read_call(call) for call in as_list(calls) if isinstance(call, dict)]
     return message
+
+
+def role_of(raw: dict[str, Any]) -> str:
+    """The role that `read_message` gives, without reading the content where the message names one."""
+    return ROLES.get(as_text(raw["role"]).lower(), "") if "role" in raw else _read_item(raw).role
 
 
 def read_parts(content: Any, role: str = "assistant") -> Message:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from steplens.ingest.otlp.decode import decode_logs, decode_spans
-from steplens.ingest.otlp.json import traces_from_json
+from steplens.ingest.otlp.json import as_protobuf
 
 CAPTURES = Path(__file__).parent.parent / "captures"
 NAMES = sorted(path.parent.name for path in CAPTURES.glob("*/expected.json"))
@@ -25,13 +25,16 @@ class Capture:
     requests: list[Request]
     expected: dict
 
-    def spans(self):
-        bodies = [
-            traces_from_json(request.body) if request.content_type == "application/json" else request.body
+    def traces(self):
+        """Each export of spans, as protobuf."""
+        return [
+            as_protobuf("spans", request.body, []) if request.content_type == "application/json" else request.body
             for request in self.requests
             if request.signal == "traces"
         ]
-        return [span for body in bodies for span in decode_spans(body)]
+
+    def spans(self):
+        return [span for body in self.traces() for span in decode_spans(body)]
 
     def logs(self):
         return [log for request in self.requests if request.signal == "logs" for log in decode_logs(request.body)]

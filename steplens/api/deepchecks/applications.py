@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from steplens.api.deepchecks.bodies import body
-from steplens.api.deepchecks.catalog import Catalog, CatalogDep, Entry, Named, VersionDep
+from steplens.api.deepchecks.catalog import VERSION, Catalog, CatalogDep, Entry, Named, VersionDep
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.logged import Name, Text
 
@@ -87,7 +87,7 @@ def create_version_by_body(new: Annotated[NewVersion, body(NewVersion)], catalog
     return create_version(new.application_id, new, catalog)
 
 
-@router.put("/application-versions/{version_id}")
+@router.put(VERSION)
 def change_version(
     version: VersionDep, change: Annotated[VersionChange, body(VersionChange)], catalog: CatalogDep
 ) -> Any:

@@ -7,6 +7,8 @@ from fastapi import Depends, Request
 from pydantic import BaseModel, Field
 
 from steplens.api.context import project_of, store_of
+from steplens.ingest.deepchecks.types import BUILT_IN_TYPES
+from steplens.pipeline.deepchecks import VersionLog
 from steplens.schemas.errors import NotFound
 from steplens.schemas.jsontext import as_text
 from steplens.schemas.logged import Name, Text
@@ -14,10 +16,7 @@ from steplens.storage.documents import Documents, Key
 from steplens.storage.links import node_of
 from steplens.storage.store import Store
 
-_BUILT_IN_TYPES = (
-    *("Q&A", "Other", "Summarization", "Classification", "Generation", "Feature Extraction", "Retrieval"),
-    *("Chat", "Chain", "Root", "LLM", "Agent", "Tool", "Tool Use"),
-)
+VERSION = "/application-versions/{version_id}"
 
 
 class Named(BaseModel):
@@ -89,9 +88,12 @@ class Catalog:
 
     def types(self, project: str) -> list[Entry]:
         built_in = [
-            Entry(id=number, project=project, name=name, kind=name) for number, name in enumerate(_BUILT_IN_TYPES, 1)
+            Entry(id=number, project=project, name=name, kind=name) for number, name in enumerate(BUILT_IN_TYPES, 1)
         ]
         return built_in + self.own_types.all(project)
+
+    def log_of(self, version: Entry) -> VersionLog:
+        return VersionLog(self.store, version.project, version.name)
 
 
 def type_with_id(types: list[Entry], number: int) -> Entry:

@@ -7,16 +7,15 @@ from fastapi import APIRouter
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from steplens.api.deepchecks.bodies import body
-from steplens.api.deepchecks.catalog import Catalog, CatalogDep, Entry, Named, VersionDep, type_with_id
-from steplens.ingest.deepchecks.interactions import Addition, Change, type_of
+from steplens.api.deepchecks.catalog import VERSION, Catalog, CatalogDep, Entry, Named, VersionDep, type_with_id
+from steplens.ingest.deepchecks.interactions import Addition, Change
 from steplens.ingest.deepchecks.spans import ConsoleSpan, as_otlp
+from steplens.ingest.deepchecks.types import type_of
 from steplens.ingest.otlp.split import split_export
-from steplens.pipeline.deepchecks import VersionLog
 from steplens.schemas.logged import Name, Text
 from steplens.schemas.scores import Verdict
 
 router = APIRouter()
-VERSION = "/application-versions/{version_id}"
 
 
 class Upload(BaseModel):
@@ -66,10 +65,6 @@ class SessionValues(BaseModel):
     values: dict[str, Any]
 
 
-def log_of(catalog: Catalog, version: Entry) -> VersionLog:
-    return VersionLog(catalog.store, version.project, version.name)
-
-
 @router.post(f"{VERSION}/interactions", status_code=201)
 def log_interactions(
     version: VersionDep, upload: Annotated[Interactions, body(Interactions)], catalog: CatalogDep
@@ -83,7 +78,7 @@ def log_interactions(
         each.interaction_type = each.interaction_type or ("Tool Use" if each.action else default)
         kind = type_of(kinds.get(each.interaction_type.lower(), "Tool Use" if each.action else "Other"))
         additions.append((each.user_interaction_id or str(uuid4()), kind, each))
-    log_of(catalog, version).add(additions, upload.env_type, bool(upload.ignore_duplicates))
+    catalog.log_of(version).add(additions, upload.env_type, bool(upload.ignore_duplicates))
     return [name for name, _, _ in additions]
 
 
@@ -109,27 +104,27 @@ def log_spans_by_name(upload: Annotated[SpansByName, body(SpansByName)], catalog
 def update_interaction(
     version: VersionDep, name: Name, change: Annotated[Change, body(Change)], catalog: CatalogDep
 ) -> None:
-    log_of(catalog, version).update(name, change)
+    catalog.log_of(version).update(name, change)
 
 
 @router.put("/annotations")
 def annotate_interaction(label: Annotated[Label, body(Label)], catalog: CatalogDep) -> None:
     version = catalog.versions.get(label.application_version_id)
-    log_of(catalog, version).annotate(label.user_interaction_id, label.value, label.reason)
+    catalog.log_of(version).annotate(label.user_interaction_id, label.value, label.reason)
 
 
 @router.delete(f"{VERSION}/interactions")
 def delete_interactions(
     version: VersionDep, deletion: Annotated[Deletion, body(Deletion)], catalog: CatalogDep
 ) -> None:
-    log_of(catalog, version).delete(deletion.user_interaction_ids)
+    catalog.log_of(version).delete(deletion.user_interaction_ids)
 
 
 @router.patch(f"{VERSION}/session-property-values")
 def set_session_values(
     version: VersionDep, given: Annotated[SessionValues, body(SessionValues)], catalog: CatalogDep
 ) -> None:
-    log_of(catalog, version).label_session(given.session_id, given.values)
+    catalog.log_of(version).label_session(given.session_id, given.values)
 
 
 def _named_version(catalog: Catalog, names: ByName) -> Entry:

@@ -6,8 +6,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from steplens.api.deepchecks.bodies import body
-from steplens.api.deepchecks.catalog import Catalog, CatalogDep, Entry, VersionDep, type_with_id
-from steplens.api.deepchecks.logging import VERSION, log_of
+from steplens.api.deepchecks.catalog import VERSION, Catalog, CatalogDep, Entry, VersionDep, type_with_id
 from steplens.api.deepchecks.views import as_csv, as_object, rows_of
 from steplens.ingest.deepchecks.spans import as_console_json
 from steplens.pipeline.originals import original_spans
@@ -55,7 +54,7 @@ WantedBody = Annotated[Wanted, body(Wanted)]
 @router.post("/interactions/complete-status")
 def get_completion(version: VersionDep, awaited: Annotated[Awaited, body(Awaited)], catalog: CatalogDep) -> Any:
     """One pass computes all offline scores and the verdict, so every event completes at once."""
-    log, names = log_of(catalog, version), set(awaited.user_interaction_ids)
+    log, names = catalog.log_of(version), set(awaited.user_interaction_ids)
     log.catch_up(_POLL_PATIENCE_SECONDS)
     behind = log.data.unscored(log.data.sessions_of(names))
     done = {each.id for each in log.data.scored(Selection(ids=names)) if each.session_id not in behind}
@@ -65,7 +64,7 @@ def get_completion(version: VersionDep, awaited: Annotated[Awaited, body(Awaited
 
 @router.get("/interactions/{name:path}")
 def get_interaction(version: VersionDep, name: Name, catalog: CatalogDep) -> Response:
-    log = log_of(catalog, version)
+    log = catalog.log_of(version)
     for row in rows_of(log.data, [log.scored(name)]):
         return _json(as_object(row))
     raise NotFound(f"the interaction {name!r} has been deleted")
@@ -78,7 +77,7 @@ def get_page(
     catalog: CatalogDep,
     include_incomplete: bool = False,
 ) -> Response:
-    log, paging = log_of(catalog, version), page.pagination_schema
+    log, paging = catalog.log_of(version), page.pagination_schema
     if not paging.offset:
         log.catch_up()
     selection = _selection(catalog, version, page.filter_schema, include_incomplete)
@@ -94,7 +93,7 @@ def download(
     include_incomplete: bool = False,
     return_session_related: bool = False,
 ) -> Response:
-    data, found = log_of(catalog, version).data, _all(catalog, version, wanted, include_incomplete)
+    data, found = catalog.log_of(version).data, _all(catalog, version, wanted, include_incomplete)
     if return_session_related:
         related = {each.session_id for each in found}
         found = data.scored(Selection(session_ids=related, includes_incomplete=include_incomplete))
@@ -123,7 +122,7 @@ def get_spans(
 
 
 def _all(catalog: Catalog, version: Entry, wanted: Wanted, includes_incomplete: bool) -> list[ScoredInteraction]:
-    log = log_of(catalog, version)
+    log = catalog.log_of(version)
     log.catch_up()
     return log.data.scored(_selection(catalog, version, wanted, includes_incomplete))
 

@@ -12,12 +12,10 @@ from steplens.schemas.jsontext import as_text
 from steplens.schemas.logged import LoggedInteraction, LoggedSession, LoggedStep, Name, Text, Time, Tokens
 from steplens.schemas.records import Record
 from steplens.schemas.scores import Verdict
-from steplens.schemas.session import InteractionType
 
 EXTRAS = "deepchecks"
 """The key, in an interaction's metadata, of the fields for which steplens has no place of its own."""
 RETRIEVAL_STEP = "information_retrieval"
-_TOOL_TYPES = ("tool use", "tool")
 
 
 class Change(BaseModel):
@@ -62,10 +60,6 @@ class Addition(Change):
 _SHARED_FIELDS = {"input", "output", "full_prompt", "history", "model", "input_tokens", "output_tokens", "started_at"}
 _EXTRA_FIELDS = {"expected_output", "is_completed", "tokens", "model_provider"}
 _EXTRA_FIELDS |= {"interaction_type", "topic", "vuln_type", "vuln_trigger_str"}
-
-
-def type_of(name: str) -> InteractionType:
-    return "tool_use" if name.lower() in _TOOL_TYPES else "generation"
 
 
 def extras_of(metadata: dict[str, Any] | None) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from io import TextIOWrapper
 from itertools import chain, islice
 from typing import Any
@@ -83,5 +84,6 @@ def _row(names: list[str], cells: list[str]) -> Cells:
     return Cells((name, unescaped(cell)) for name, cell in zip(names, cells, strict=False) if name)
 
 
+@lru_cache(4096)
 def letters_of(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).lower()

@@ -4,18 +4,23 @@ from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
+from steplens.ingest.deepchecks.types import BUILT_IN_TYPES, type_of
 from steplens.ingest.files.csv_rows import letters_of
 from steplens.ingest.files.spelling import DateOrder, is_missing, moment, structure, truth, whole_number
+from steplens.ingest.logged import unless_placeholder
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.jsontext import as_text
 from steplens.schemas.logged import LoggedInteraction, LoggedSession
 
 Fields = dict[str, Any]
 
-OWNER_FIELDS = ("session_id", "project", "version", "environment")
-"""What a row that is one interaction or message can say about its session, besides `session_...` fields and tools."""
 CONTENT_FIELDS = ("input", "output", "action", "tool_response")
 MESSAGE_FIELDS = ("role", "content", "tool_calls", "tool_call_id", "name")
+SESSION_FIELDS = frozenset(LoggedSession.model_fields)
+_OWNER_COLUMNS = {
+    **{name: name for name in ("session_id", "project", "version", "environment", "tools")},
+    **{f"session_{name}": name for name in ("metadata", "annotation", "annotation_reason")},
+}
 _ALIASES = {
     "session_id": ("conversation_id", "thread_id"),
     "version": ("version_name",),
@@ -33,18 +38,15 @@ _OWN_NAMES = (
     *("session_id", "type", *CONTENT_FIELDS, "full_prompt", "history"),
     *(*LoggedInteraction.model_fields, *LoggedSession.model_fields, *MESSAGE_FIELDS),
     *("tool_name", "arguments", "information_retrieval", "annotation_reason"),
-    *("session_metadata", "session_annotation", "session_annotation_reason"),
+    *_OWNER_COLUMNS,
 )
 _NAMES = {name: name for name in _OWN_NAMES} | {alias: name for name, each in _ALIASES.items() for alias in each}
 _BY_LETTERS = {letters_of(spelling): name for spelling, name in _NAMES.items()}
 COLUMNS = tuple(_NAMES)
 
-_NAME_FIELDS = frozenset({*OWNER_FIELDS, "id", "model", "agent"})
-_TOOL_TYPES = frozenset({"tooluse", "tool", "toolcall"})
-_REPLY_TYPES = frozenset(
-    {"generation", "qa", "other", "summarization", "classification", "featureextraction", "retrieval"}
-    | {"chat", "chain", "root", "llm", "agent"}
-)
+_NAME_FIELDS = frozenset({"session_id", "project", "version", "environment", "id", "model", "agent"})
+_INTERACTION_SIGNS = frozenset({*CONTENT_FIELDS, "tool_name", "full_prompt"})
+_TYPES = {"toolcall": "tool_use"} | {letters_of(name): type_of(name) for name in BUILT_IN_TYPES}
 _INTERACTION_FIELDS = frozenset(LoggedInteraction.model_fields)
 
 
@@ -54,7 +56,7 @@ def with_own_names(row: Mapping[str, Any]) -> Fields:
     for key, value in row.items():
         if value is not None and value != "" and value == value:
             name = own_name(key)
-            fields[key if name in fields or (name in row and row[name] not in (None, "")) else name] = value
+            fields[name if name == key or (name not in fields and row.get(name) in (None, "")) else key] = value
     return fields
 
 
@@ -64,7 +66,15 @@ def own_name(key: str) -> str:
 
 
 def is_interaction(fields: Fields) -> bool:
-    return not fields.keys().isdisjoint((*CONTENT_FIELDS, "tool_name", "full_prompt"))
+    return not _INTERACTION_SIGNS.isdisjoint(fields)
+
+
+def take_owner(fields: Fields) -> Fields:
+    """Take out of an interaction's or message's row what it says about its session."""
+    owner = {name: fields.pop(column) for column, name in _OWNER_COLUMNS.items() if column in fields}
+    if is_missing(owner.get("session_id")):
+        owner.pop("session_id", None)
+    return owner
 
 
 class FieldReader:
@@ -81,27 +91,17 @@ class FieldReader:
             "error": truth,
         }
 
-    def take_owner(self, fields: Fields) -> Fields:
-        """Take out of an interaction's or message's row what it says about its session."""
-        owner = {name: fields.pop(name) for name in (*OWNER_FIELDS, "tools") if name in fields}
-        for name in ("metadata", "annotation", "annotation_reason"):
-            if f"session_{name}" in fields:
-                owner[name] = fields.pop(f"session_{name}")
-        if is_missing(owner.get("session_id")):
-            owner.pop("session_id", None)
-        return self.session(owner)
-
     def session(self, fields: Fields) -> Fields:
-        return self._read(fields, LoggedSession.model_fields)
+        return self._read(fields, SESSION_FIELDS)
 
     def interaction(self, fields: Fields) -> Fields:
         if "tool_name" in fields and "action" not in fields:
             fields["action"] = {"name": fields.pop("tool_name"), "arguments": structure(fields.pop("arguments", {}))}
         elif isinstance(action := fields.get("action"), dict | list) and not _is_named_call(action):
             fields["action"] = as_text(action)
-        if isinstance(history := structure(fields.get("history")), list):
+        if "history" in fields and isinstance(history := structure(fields["history"]), list):
             fields["history"] = history
-        if isinstance(error := truth(fields.get("error")), str | dict) and not is_missing(error):
+        if "error" in fields and isinstance(error := truth(fields["error"]), str | dict) and not is_missing(error):
             fields["error"] = True
             if "tool_response" in fields:
                 fields["error_message"] = error
@@ -124,7 +124,8 @@ class FieldReader:
             if name not in known:
                 others[name] = value
             elif name in _NAME_FIELDS and isinstance(value, str):
-                read |= {name: value.strip()} if value.strip() else {}
+                if value := value.strip():
+                    read[name] = value
             elif name not in self._readers:
                 read[name] = value
             elif not is_missing(value):
@@ -149,12 +150,9 @@ def _is_named_call(action: Any) -> bool:
 
 def _type(given: Any, fields: Fields) -> str:
     if is_missing(given):
-        action = as_text(fields.get("action")).strip(" .").lower()
-        return "generation" if action in ("", "no action was taken") else "tool_use"
-    if (name := letters_of(as_text(given))) in _TOOL_TYPES:
-        return "tool_use"
-    if name in _REPLY_TYPES:
-        return "generation"
+        return "tool_use" if unless_placeholder(as_text(fields.get("action")).strip(" .")) else "generation"
+    if known := _TYPES.get(letters_of(as_text(given))):
+        return known
     raise InvalidInput(f"type: expected Tool Use or Generation, not {as_text(given)[:80]!r}")
 
 

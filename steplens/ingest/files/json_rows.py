@@ -13,8 +13,8 @@ from steplens.schemas.jsontext import MAX_NESTING, loads
 
 _BLOCK = 2**20
 _SEPARATORS = re.compile(r"[\s,\ufeff]*")
-# Only finds where a value ends, so numbers of any length pass. `loads` then reads it as the server would.
-_end_of_value = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decode
+# Only finds where a value ends, and keeps none of it. `loads` then reads it as the server would.
+_end_of_value = json.JSONDecoder(object_pairs_hook=len, parse_int=len, parse_float=len, strict=False).raw_decode
 
 
 def json_lines(text: TextIOWrapper) -> Iterator[tuple[int, Any]]:

@@ -51,11 +51,8 @@ def _checked(portable: PortableRecord, project: str) -> list[Record]:
         return [session_record(check_session(portable.data), project)]
     if portable.kind == "feedback":
         return [feedback_record(Feedback.model_validate(portable.data), project)]
-    is_json = isinstance(portable.data, dict)
-    body = (
-        b64decode(portable.data.encode(), validate=True) if isinstance(portable.data, str) else to_json(portable.data)
-    )
-    export = split_export(portable.kind, body, project, is_json=is_json)
+    body = b64decode(portable.data.encode(), validate=True) if isinstance(portable.data, str) else portable.data
+    export = split_export(portable.kind, body, project)
     if export.problems:
         raise InvalidInput(export.problems[0])
     return export.records

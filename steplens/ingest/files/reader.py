@@ -6,8 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from pydantic_core import to_json
-
 from steplens.ingest.files.content import Content, encoding_of, open_content
 from steplens.ingest.files.fields import COLUMNS
 from steplens.ingest.files.portable import read_records
@@ -30,6 +28,7 @@ _SIGNALS: dict[str, Signal] = {
     "resource_logs": "logs",
 }
 _WRAPPERS = ("sessions", "conversations", "items", "data")
+_CONTENT_KEYS = frozenset({"messages", "interactions", "role", "input", "output", "action"})
 
 
 @dataclass(slots=True, frozen=True)
@@ -136,9 +135,8 @@ def _paired(rows: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
 def _unwrapped(place: str, row: Any) -> list[tuple[str, Any]]:
     """The rows in an object that only wraps them, or in a line that is an array of sessions."""
     rows = None
-    if isinstance(row, dict) and "messages" not in row and "interactions" not in row:
+    if isinstance(row, dict) and _CONTENT_KEYS.isdisjoint(row):
         rows = next((row[key] for key in _WRAPPERS if isinstance(row.get(key), list)), None)
-        rows = rows if row.keys().isdisjoint(("role", "input", "output", "action")) else None
     elif isinstance(row, list) and any(isinstance(i, dict) and i.keys() & {"messages", "interactions"} for i in row):
         rows = row
     return [(place, row)] if rows is None else [(f"{place}, item {n}", item) for n, item in enumerate(rows, 1)]
@@ -154,9 +152,9 @@ def _read_row(place: str, line: int, row: Any, sessions: SessionReader, project:
         named = row.get("project")
         project = project or (named if isinstance(named, str) else DEFAULT_PROJECT)
         yield Entry(place, read_records(row.get("records"), project))
-    elif signals := {signal for key, signal in _SIGNALS.items() if key in keys}:
-        for signal in sorted(signals):
-            yield from _telemetry(place, split_export(signal, to_json(row), project, is_json=True))
+    elif not keys.isdisjoint(_SIGNALS):
+        for signal in sorted({_SIGNALS[key] for key in keys & _SIGNALS.keys()}):
+            yield from _telemetry(place, split_export(signal, row, project))
     elif "resourceMetrics" not in keys and (session := sessions.read(line, row)):
         yield Entry(place, [session_record(session, project)])
 

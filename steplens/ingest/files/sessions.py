@@ -13,23 +13,24 @@ from steplens.ingest.files.csv_rows import Cells
 from steplens.ingest.files.fields import (
     CONTENT_FIELDS,
     MESSAGE_FIELDS,
+    SESSION_FIELDS,
     FieldReader,
     Fields,
     is_interaction,
     own_name,
+    take_owner,
     with_own_names,
 )
 from steplens.ingest.files.spelling import DateOrder, structure
 from steplens.ingest.files.spool import Spool, content_id, numbered
 from steplens.ingest.intake import check_session
-from steplens.ingest.messages import ROLES, read_message
+from steplens.ingest.messages import ROLES, role_of
 from steplens.schemas.errors import InvalidInput, TooLarge, describe_problems
 from steplens.schemas.logged import LoggedInteraction, LoggedSession
 
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_SESSION_BYTES = 64 * 2**20
-_SESSION_FIELDS = frozenset(LoggedSession.model_fields)
 _LONGEST_SHARED_VALUE = 200
 
 
@@ -42,6 +43,8 @@ class SessionReader:
         self._run = 0
         """Counts the runs of rows that name no session."""
         self._run_goes_on_with: tuple[str, Any] | None = None
+        self._last_owner: tuple[Fields, Fields] = {}, {}
+        """As it was given, and as it was read."""
 
     def read(self, line: int, row: Any) -> LoggedSession | None:
         """The session that a row holds. A row that is part of one is kept for `gathered`."""
@@ -49,7 +52,7 @@ class SessionReader:
             return self._session({"messages" if any(map(transcripts.is_message, row)) else "interactions": row})
         if not isinstance(row, dict):
             raise InvalidInput("expected an object: a session, a transcript, an interaction or a message")
-        if row.keys() <= _SESSION_FIELDS and "session_id" in row and not isinstance(row, Cells):
+        if row.keys() <= SESSION_FIELDS and "session_id" in row and not isinstance(row, Cells):
             with suppress(InvalidInput):
                 return check_session(row)
         fields = with_own_names(row)
@@ -100,9 +103,12 @@ class SessionReader:
         return check_session(fields)
 
     def _owner(self, fields: Fields) -> Fields:
-        owner = self.fields.take_owner(fields)
-        _validated(LoggedSession, {"session_id": "-", "interactions": [], **owner})
-        return owner
+        """Adjacent rows mostly say the same about their session, which is then read and checked once."""
+        if (given := take_owner(fields)) != self._last_owner[0]:
+            owner = self.fields.session(given)
+            _validated(LoggedSession, {"session_id": "-", "interactions": [], **owner})
+            self._last_owner = given, owner
+        return self._last_owner[1].copy()
 
     def _keep_message(self, line: int, row: Fields, fields: Fields) -> None:
         owner = self._owner(fields)
@@ -111,20 +117,21 @@ class SessionReader:
         elif isinstance(row, Cells):
             message = {name: fields.pop(name) for name in MESSAGE_FIELDS if name in fields}
             message |= {"role": message.get("role", "").strip(), "tool_calls": structure(message.get("tool_calls"))}
-            others = {name: value for name, value in fields.items() if name not in _SESSION_FIELDS}
+            others = {name: value for name, value in fields.items() if name not in SESSION_FIELDS}
             owner = self.fields.session(others | owner)
         else:
             message = {key: value for key, value in row.items() if own_name(key) not in owner}
-        owner |= self.fields.session({"ended_at": fields["started_at"]}) if "started_at" in fields else {}
+        if "started_at" in fields:
+            owner |= self.fields.session({"ended_at": fields["started_at"]})
         if transcripts.conversation([message]):
-            if not read_message(message).role:
+            if not role_of(message):
                 raise InvalidInput(f"role: expected one of {', '.join(ROLES)}")
             self._keep(line, self._key(owner, ("message", None)), owner, {"message": message})
 
     def _keep_interaction(self, line: int, fields: Fields) -> None:
         owner = self._owner(fields)
         # Without session ids, tool uses belong with the reply that follows them.
-        same_request = self._run_goes_on_with if "input" not in fields and self._run_goes_on_with else None
+        same_request = None if "input" in fields else self._run_goes_on_with
         key = self._key(owner, same_request or ("interaction", fields.get("input")))
         kept: Fields = {"text": content_id([fields.get(name) for name in CONTENT_FIELDS])}
         try:

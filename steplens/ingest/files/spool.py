@@ -9,11 +9,11 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 _CACHE_KB = 16 * 1024
+_canonical_json = json.JSONEncoder(sort_keys=True, default=to_jsonable_python, check_circular=False).encode
 
 
 def content_id(content: Any) -> str:
-    text = json.dumps(content, sort_keys=True, default=to_jsonable_python)
-    return blake2b(text.encode(), digest_size=10).hexdigest()
+    return blake2b(_canonical_json(content).encode(), digest_size=10).hexdigest()
 
 
 def numbered(name: str, occurrence: int) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from steplens.ingest.files.fields import Fields, is_interaction
 from steplens.ingest.files.spelling import structure
-from steplens.ingest.messages import first_of, read_message
+from steplens.ingest.messages import first_of, role_of
 from steplens.schemas.jsontext import as_text
 
 _REQUEST_KEYS = ("request", "body", "params")
@@ -22,7 +22,7 @@ def is_message(item: Any) -> bool:
     kind = as_text(item.get("type"))
     if kind in _SILENT_ITEMS or (kind.endswith(("_call", "_call_output")) and kind != "tool_call"):
         return True
-    return not is_interaction(item) and bool(read_message(item).role)
+    return not is_interaction(item) and bool(role_of(item))
 
 
 def is_transcript(fields: Fields) -> bool:
@@ -41,8 +41,9 @@ def answers(response: Any, request: Any) -> bool:
     if not (isinstance(response, dict) and isinstance(request, dict)):
         return False
     is_response = "choices" in response or "stop_reason" in response or response.get("object") == "response"
-    is_unanswered = request.keys().isdisjoint((*_RESPONSE_KEYS, *_REPLY_KEYS))
-    return is_response and is_unanswered and _asks(request) and not _asks(response)
+    if not is_response or _asks(response):
+        return False
+    return _asks(request) and request.keys().isdisjoint((*_RESPONSE_KEYS, *_REPLY_KEYS))
 
 
 def conversation(messages: list[Any]) -> list[Any]:
@@ -89,7 +90,7 @@ def _request_key(fields: Fields) -> str | None:
 
 
 def _take_response(fields: Fields, messages: list[Any]) -> Fields:
-    is_answered = bool(messages) and is_message(messages[-1]) and read_message(messages[-1]).role == "assistant"
+    is_answered = bool(messages) and is_message(messages[-1]) and role_of(messages[-1]) == "assistant"
     for key in ("response", "completion", "output"):
         if isinstance(fields.get(key), str) and not is_answered:
             fields["content"] = fields.pop(key)

@@ -17,18 +17,11 @@ Reader = Callable[[Any], Any]
 _MALFORMED = (ValueError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
-def traces_from_json(body: bytes, problems: list[str] | None = None) -> bytes:
-    """A span that cannot be read is left out, and its cause is added to `problems`."""
-    return _convert(TracesData(), body, [] if problems is None else problems)
-
-
-def logs_from_json(body: bytes, problems: list[str]) -> bytes:
-    return _convert(LogsData(), body, problems)
-
-
-def _convert(data: TracesData | LogsData, body: bytes, problems: list[str]) -> bytes:
+def as_protobuf(signal: str, body: bytes | dict[str, Any], problems: list[str]) -> bytes:
+    """An item that cannot be read is left out, and its cause is added to `problems`. A parsed body is used up."""
+    data = TracesData() if signal == "spans" else LogsData()
     try:
-        for raw_item, items, field in _items(loads(body), data, depth=3):
+        for raw_item, items, field in _items(body if isinstance(body, dict) else loads(body), data, depth=3):
             try:
                 items.add(**_fields(field.message_type, raw_item))
             except _MALFORMED as error:

@@ -10,7 +10,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from steplens.ingest.otlp.json import logs_from_json, traces_from_json
+from steplens.ingest.otlp.json import as_protobuf
 from steplens.ingest.otlp.wire import Envelope, parse_mending_text
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.logged import MAX_NAME_LENGTH
@@ -27,10 +27,13 @@ class Export:
     """The cause for each span or log record that was left out."""
 
 
-def split_export(signal: Signal, body: bytes, project: str | None = None, *, is_json: bool = False) -> Export:
+def split_export(
+    signal: Signal, body: bytes | dict[str, Any], project: str | None = None, *, is_json: bool = False
+) -> Export:
+    """`body` is OTLP/protobuf, the text of OTLP/JSON if `is_json`, or OTLP/JSON that is already parsed."""
     export = Export()
-    if is_json:
-        body = (traces_from_json if signal == "spans" else logs_from_json)(body, export.problems)
+    if is_json or isinstance(body, dict):
+        body = as_protobuf(signal, body, export.problems)
     try:
         for group in Envelope.FromString(body).resource_spans:
             _split_resource(signal, group, project, export)

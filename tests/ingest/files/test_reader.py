@@ -79,6 +79,12 @@ def test_without_session_ids_calls_belong_to_the_reply_after_them():
     ]
 
 
+@pytest.mark.parametrize("action", ["No action was taken.", "“No action was taken.”"])
+def test_a_row_with_no_type_and_a_placeholder_for_its_action_is_a_reply(action):
+    (session,) = sessions_of(f"output,action\nHello,{action}\n")
+    assert [each.type for each in session.interactions] == ["generation"]
+
+
 def test_versions_of_a_session_stay_apart():
     sessions = sessions_of("session_id,version,input,output\ns,v1,a,1\ns,,b,2\ns,v2,a,3\n")
     assert {each.version: [i.output for i in each.interactions] for each in sessions} == {"v1": ["1", "2"], "v2": ["3"]}

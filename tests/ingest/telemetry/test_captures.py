@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from steplens.ingest.otlp.json import traces_from_json
 from steplens.ingest.telemetry.assembly import assemble_spans
 from steplens.ingest.telemetry.naming import named_sessions
 from tests.support.captures import CAPTURES, NAMES, check_interactions, load_capture
@@ -66,12 +65,7 @@ def test_a_harder_conversation(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_sessions_that_a_payload_names(name):
     capture = load_capture(name)
-    bodies = [
-        traces_from_json(request.body) if "json" in request.content_type else request.body
-        for request in capture.requests
-        if request.signal == "traces"
-    ]
-    assert set().union(*map(named_sessions, bodies)) == {capture.expected["session_id"]} - {None}
+    assert set().union(*map(named_sessions, capture.traces())) == {capture.expected["session_id"]} - {None}
 
 
 def test_a_hand_off_changes_the_agent():
