@@ -10,6 +10,7 @@ from steplens.ingest.telemetry.naming import named_sessions
 from steplens.schemas.logged import LoggedSession
 from steplens.schemas.records import Record
 from steplens.schemas.session import Session
+from steplens.schemas.spans import Event, Span
 from steplens.schemas.times import LATEST_NS
 
 
@@ -20,9 +21,7 @@ def names_in(record: Record) -> set[str]:
 
 def assemble(records: Sequence[Record]) -> list[Session]:
     """Assemble records that are in order of arrival. That order matters only to sessions logged as JSON."""
-    spans = [span for record in records if record.kind == "spans" for span in decode_spans(record.payload)]
-    logs = [log for record in records if record.kind == "logs" for log in decode_logs(record.payload)]
-    sessions = {(session.session_id, session.version): session for session in assemble_spans(spans, logs)}
+    sessions = {(each.session_id, each.version): each for each in assemble_spans(*telemetry_in(records))}
     traced_versions = dict(sessions.keys())
     for key, parts in logged_parts(records, traced_versions).items():
         logged = assemble_logged([part for _, part in parts])
@@ -37,6 +36,12 @@ def assemble(records: Sequence[Record]) -> list[Session]:
         session.start_ns = session.start_ns if 0 < session.start_ns <= LATEST_NS else records[0].revision
         session.end_ns = session.end_ns if session.start_ns <= session.end_ns <= LATEST_NS else session.start_ns
     return list(sessions.values())
+
+
+def telemetry_in(records: Sequence[Record]) -> tuple[list[Span], list[tuple[str, Event]]]:
+    """The spans, and the log records with the ids of their spans."""
+    spans = [span for record in records if record.kind == "spans" for span in decode_spans(record.payload)]
+    return spans, [log for record in records if record.kind == "logs" for log in decode_logs(record.payload)]
 
 
 def logged_parts(

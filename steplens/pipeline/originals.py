@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from steplens.ingest.assembly import assemble
-from steplens.ingest.otlp.decode import decode_logs, decode_spans
+from steplens.ingest.assembly import assemble, telemetry_in
+from steplens.ingest.telemetry.tree import whole_spans
 from steplens.schemas.errors import NotFound, TooLarge
 from steplens.schemas.jsontext import as_text
+from steplens.schemas.records import Record
 from steplens.schemas.results import Rollup, ScoredInteraction
 from steplens.schemas.session import Interaction, Session
 from steplens.schemas.spans import Span
@@ -15,23 +16,15 @@ MAX_EXPANDED_CHARACTERS = 200_000_000
 
 
 def original_session(store: Store, project: str, session_id: str, version: str) -> Session:
-    for session in assemble(store.records_of(project, session_id)):
-        if (session.session_id, session.version) == (session_id, version):
-            return session
-    raise NotFound(f"there is no session {session_id!r}")
+    return _session_in(store.records_of(project, session_id), session_id, version)
 
 
 def original_spans(store: Store, rollup: Rollup) -> list[Span]:
-    """In order of start, each once, with its log records among its events."""
+    """The spans as they were scored. Of two that start together, the longer comes first."""
     records = store.records_of(rollup.project, rollup.session_id)
-    traces = set(original_session(store, rollup.project, rollup.session_id, rollup.version).trace_ids)
-    own = [record for record in records if record.key in traces]
-    spans = {(r.key, span.span_id): span for r in own if r.kind == "spans" for span in decode_spans(r.payload)}
-    for record in own:
-        for span_id, event in decode_logs(record.payload) if record.kind == "logs" else ():
-            if (span := spans.get((record.key, span_id))) and event not in span.events:
-                span.events.append(event)
-    return sorted(spans.values(), key=lambda span: (span.start_ns, -span.end_ns, span.span_id))
+    traces = set(_session_in(records, rollup.session_id, rollup.version).trace_ids)
+    spans = whole_spans(*telemetry_in([record for record in records if record.key in traces]))
+    return sorted(spans, key=lambda span: (span.start_ns, -span.end_ns))
 
 
 def expand(store: Store, interactions: Sequence[ScoredInteraction]) -> None:
@@ -52,6 +45,13 @@ def expand(store: Store, interactions: Sequence[ScoredInteraction]) -> None:
             each.history = original.history or "\n".join(told[: positions[each.id]])
             if (size := size + len(each.history) + len(each.full_prompt)) > MAX_EXPANDED_CHARACTERS:
                 raise TooLarge("the expanded page is too large; lower `limit`")
+
+
+def _session_in(records: Sequence[Record], session_id: str, version: str) -> Session:
+    for session in assemble(records):
+        if (session.session_id, session.version) == (session_id, version):
+            return session
+    raise NotFound(f"there is no session {session_id!r}")
 
 
 def _full_prompt(interaction: Interaction) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from steplens.ingest.assembly import logged_parts
 from steplens.ingest.intake import feedback_record, session_record
 from steplens.schemas.feedback import Feedback
 from steplens.schemas.filters import SessionQuery
@@ -75,11 +76,11 @@ def _batches(store: Store, rollups: Sequence[Rollup]) -> Iterator[list[tuple[Rol
 def _own_records(rollup: Rollup, records: Sequence[Record]) -> list[CopiedRecord]:
     """Leaves out other versions, and writes into the copies what only their place in this store implied."""
     named = [record for record in records if record.key == rollup.session_id]
-    parts = {r.revision: LoggedSession.model_validate_json(r.payload) for r in named if r.kind == "session"}
-    version = next((part.version for part in parts.values() if part.version), None)
-    for part in parts.values():
-        version = part.version = part.version or version
-    own = {revision: part for revision, part in parts.items() if part.version in (None, rollup.version)}
+    other_versions = logged_parts(named, {rollup.session_id: rollup.version})
+    own = dict(other_versions.pop((rollup.session_id, rollup.version), ()))
+    if any(part.version for part in own.values()):
+        for part in own.values():
+            part.version = rollup.version
     if own and not rollup.span_count and not any(map(_has_time, own.values())):
         next(iter(own.values())).started_at = rollup.started_at
     copies = []
@@ -92,7 +93,7 @@ def _own_records(rollup: Rollup, records: Sequence[Record]) -> list[CopiedRecord
             feedback = Feedback.model_validate_json(record.payload)
             if feedback.version not in (None, rollup.version):
                 continue
-            feedback.version = rollup.version if len(own) < len(parts) else feedback.version
+            feedback.version = rollup.version if other_versions else feedback.version
             copy = feedback_record(feedback, record.project)
         else:
             continue

@@ -81,12 +81,7 @@ class Node(Source):
 
 def nodes_by_session(spans: Iterable[Span], logs: Iterable[tuple[str, Event]]) -> dict[str, list[Node]]:
     """Each session's spans in order of time. Nothing here depends on the order or repeats of the input."""
-    records = _records_by_span(logs)
-    nodes = []
-    for span in sorted(_distinct(spans), key=_IN_ORDER):
-        if span.span_id in records:
-            span = replace(span, events=span.events + records[span.span_id])
-        nodes.append(Node(span))
+    nodes = list(map(Node, whole_spans(spans, logs)))
     _link(nodes)
     named: dict[str, str] = {}
     for node in nodes:
@@ -100,6 +95,15 @@ def nodes_by_session(spans: Iterable[Span], logs: Iterable[tuple[str, Event]]) -
             session_id = named[trace_id] = session_named_by(node.span.resource) or trace_id
         sessions.setdefault(session_id, []).append(node)
     return sessions
+
+
+def whole_spans(spans: Iterable[Span], logs: Iterable[tuple[str, Event]]) -> list[Span]:
+    """Each span once, in order of time, with its log records among its events."""
+    records = _records_by_span(logs)
+    return [
+        replace(span, events=span.events + records[span.span_id]) if span.span_id in records else span
+        for span in sorted(_distinct(spans), key=_IN_ORDER)
+    ]
 
 
 def _distinct(spans: Iterable[Span]) -> Iterable[Span]:
