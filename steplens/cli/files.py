@@ -1,10 +1,11 @@
 """Import, score and export files."""
 
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -57,6 +58,7 @@ def score(
     date_order: DateOrder = None,
     limit: Annotated[int, typer.Option(min=1, help="How many sessions the report lists, the worst first.")] = 20,
     timelines: Annotated[bool, typer.Option(help="Show each listed session step by step.")] = False,
+    processes: Annotated[int | None, typer.Option(min=1, help="At most. By default one a core, up to 16.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score the sessions in files, with no server."""
@@ -65,13 +67,16 @@ def score(
     from steplens.cli.reading import FileReading
     from steplens.cli.report import print_report
     from steplens.ingest.files.reader import Problem
-    from steplens.pipeline.batch import score_records
+    from steplens.pipeline.batch import Unscored, score_records
 
     reading = FileReading(files, project, encoding, date_order)
     records = [record for entry in reading.entries() for record in entry.records]
-    scored = score_records(records, lambda key, error: reading.report(Problem(key, f"cannot be scored: {error!r}")))
-    quiet = not errors.is_terminal
-    sessions = list(track(scored, "Scoring", console=errors, transient=True, disable=quiet))
+    scored, sessions = score_records(records, processes or min(os.cpu_count() or 1, 16)), []
+    for each in track(scored, "Scoring", console=errors, transient=True, disable=not errors.is_terminal):
+        if isinstance(each, Unscored):
+            reading.report(Problem(each.key, f"cannot be scored: {each.cause}"))
+        else:
+            sessions.append(each)
     if as_json:
         print_json(sessions)
     elif sessions:
@@ -99,7 +104,7 @@ def export(
     client = connect(url, project)
     _await_scores(client)
     chosen = format or ("csv" if output and ".csv" in output.name.lower() else "jsonl")
-    blocks = _download(client, **filters, format=chosen, session_id=session, sort=sort, limit=limit)
+    blocks = client.download("/v1/export", **filters, format=chosen, session_id=session, sort=sort, limit=limit)
     if output is None or str(output) == "-":
         sys.stdout.buffer.writelines(blocks)
         return
@@ -116,19 +121,6 @@ def _await_scores(client: "Client") -> None:
         return
     if pending := client.status().pending:
         errors.print(plain(f"note: new data for {pending:,} sessions is not scored yet, and may be missing"))
-
-
-def _download(client: "Client", **query: Any) -> Iterable[bytes]:
-    import httpx
-
-    params = {name: value for name, value in query.items() if value is not None}
-    response = client.send(client.http.build_request("GET", "/v1/export", params=params), stream=True)
-    try:
-        yield from response.iter_bytes()
-    except httpx.TransportError as error:
-        raise Unavailable(f"the export broke off ({error})") from None
-    finally:
-        response.close()
 
 
 def _save(blocks: Iterable[bytes], path: Path) -> None:

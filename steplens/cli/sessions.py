@@ -44,7 +44,7 @@ def sessions(
     if as_json:
         print_json(found)
     elif found:
-        print_sessions(found)
+        _print_sessions(found)
     else:
         console.print("No sessions match.")
 
@@ -88,7 +88,7 @@ def doctor(project: Project = None, version: Version = None, url: Url = None, as
     return None
 
 
-def print_sessions(rollups: Iterable["Rollup"]) -> None:
+def _print_sessions(rollups: Iterable["Rollup"]) -> None:
     print_table(
         ["session", "version", "started (UTC)", "verdict", "score", "steps", "faults"],
         (

@@ -43,11 +43,8 @@ class Upload:
         """A batch that is refused is halved until the entry at fault is alone."""
         records = [record for entry in batch for record in entry.records]
         body = b"[%s]" % b",".join(map(write_record, records))
-        headers = {"content-type": "application/json"}
         try:
-            reply = self._client.send(
-                self._client.http.build_request("POST", "/v1/import", content=body, headers=headers)
-            )
+            reply = self._client.upload("/v1/import", body, "application/json")
         except InvalidInput as error:
             if len(batch) == 1:
                 return self._report(Problem(batch[0].place, str(error)))

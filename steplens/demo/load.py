@@ -26,8 +26,7 @@ def load_demo(client: Client) -> Status:
         for version in _DAYS_AGO:
             _run_version(version, exporter)
         body = encode_spans(exporter.get_finished_spans()).SerializeToString()
-        headers = {"content-type": "application/x-protobuf"}
-        client.send(client.http.build_request("POST", "/v1/traces", content=body, headers=headers))
+        client.upload("/v1/traces", body, "application/x-protobuf")
     return client.wait_until_scored()
 
 

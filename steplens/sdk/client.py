@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -74,9 +75,8 @@ class Client:
 
     def evaluate(self, sessions: Sessions) -> list[EvaluatedSession]:
         """Score sessions without storing them."""
-        return list(
-            map(EvaluatedSession.model_validate, self.request("POST", "/v1/evaluate", _listed(sessions)).json())
-        )
+        reply = self.request("POST", "/v1/evaluate", _listed(sessions))
+        return list(map(EvaluatedSession.model_validate, reply.json()))
 
     def annotate(self, session_id: str, **annotation: Any) -> None:
         """Takes `verdict`, `reason`, `interaction_id`, `scores` and `version`."""
@@ -131,10 +131,20 @@ class Client:
 
     def request(self, method: str, path: str, body: Any = None, /, **query: Any) -> httpx.Response:
         """Send `body` as JSON. A busy server is tried again; any other failure raises a SteplensError."""
-        params = to_jsonable_python({name: value for name, value in query.items() if value is not None})
         content = None if body is None else _encoded(body)
         headers = {"content-type": "application/json"} if content else {}
-        return self.send(self.http.build_request(method, path, params=params, content=content, headers=headers))
+        return self.send(self.http.build_request(method, path, params=_params(query), content=content, headers=headers))
+
+    def upload(self, path: str, content: bytes, media_type: str) -> httpx.Response:
+        return self.send(self.http.build_request("POST", path, content=content, headers={"content-type": media_type}))
+
+    def download(self, path: str, /, **query: Any) -> Iterator[bytes]:
+        """A body of any size, a block at a time."""
+        with closing(self.send(self.http.build_request("GET", path, params=_params(query)), stream=True)) as response:
+            try:
+                yield from response.iter_bytes()
+            except httpx.TransportError as error:
+                raise Unavailable(f"the download broke off ({error})") from None
 
     def send(self, request: httpx.Request, *, stream: bool = False) -> httpx.Response:
         for attempts_left in reversed(range(_ATTEMPTS_WHEN_BUSY)):
@@ -155,6 +165,10 @@ class Client:
 
 def _listed(sessions: Sessions) -> list[Any]:
     return [sessions] if isinstance(sessions, LoggedSession | Mapping) else list(sessions)
+
+
+def _params(query: Mapping[str, Any]) -> Any:
+    return to_jsonable_python({name: value for name, value in query.items() if value is not None})
 
 
 def _encoded(body: Any) -> bytes:

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from steplens.cli.main import app
 from steplens.ingest.otlp.split import split_export
-from steplens.pipeline import exports
+from steplens.pipeline import batch, exports
 from steplens.pipeline.transfer import ExportedSession
 from steplens.schemas.session import Interaction
 from tests.support.captures import CAPTURES
@@ -70,6 +70,19 @@ def test_score_gives_the_array_of_the_evaluate_route(steplens, client):
     sessions = [good_session(name, started_at="2025-01-01T00:00:00Z") for name in "cab"]
     scored = steplens("score", "--json", "-", input=json.dumps(sessions)).stdout
     assert json.loads(scored) == client.request("POST", "/v1/evaluate", sessions).json()
+
+
+def test_several_processes_give_what_one_gives(steplens, monkeypatch):
+    def scored(*options):
+        sessions = json.loads(steplens("score", "--json", *EXAMPLES, *TELEMETRY, *options).stdout)
+        return list(comparable(sessions, TIMES).items())
+
+    alone = scored("--processes", 1)
+    monkeypatch.setattr(batch, "_STEPS_PER_PROCESS", 1)
+    monkeypatch.setattr(batch, "_STEPS_PER_TASK", 10)
+    monkeypatch.setattr(batch, "evaluate_records", None)  # only other processes can score now
+    assert scored("--processes", 2) == alone
+    assert "trip-1: cannot be scored" in steplens("score", *EXAMPLES, "--processes", 1, status=2).stderr
 
 
 def test_the_report_needs_no_server_and_no_store():
