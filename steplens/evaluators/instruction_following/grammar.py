@@ -9,7 +9,7 @@ from functools import partial
 from steplens.evaluators.instruction_following import translations
 from steplens.evaluators.instruction_following.clauses import Clause, read_clauses
 from steplens.evaluators.instruction_following.kinds.counts import topics_named  # `kinds` fills RULES
-from steplens.evaluators.instruction_following.rules import RULES, Found, Instruction, compiled
+from steplens.evaluators.instruction_following.rules import RULES, Instruction
 from steplens.evaluators.text import cached, clip, words
 
 MAX_PROMPT = 24_000
@@ -100,8 +100,7 @@ def _instructions(clause: Clause, present: set[str]) -> list[Instruction]:
         instruction
         for rule in RULES
         if not rule.triggers.isdisjoint(present)
-        for match in compiled(rule.pattern).finditer(clause.text)
-        for instruction in rule.build(Found(clause, match))
+        for instruction in rule.instructions(clause)
     ]
     for instruction in found:
         instruction.quote, instruction.standing = clause.original.strip(), clause.standing

@@ -1,9 +1,9 @@
 """What a kind of instruction is made of: a pattern that finds it, and a check of the reply."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 from steplens.evaluators.instruction_following.clauses import QUOTED, VERBS, Clause
@@ -48,6 +48,7 @@ NEGATION = (
     r"|(?:forbidden|prohibited) (?:to|from))\b"
 )
 _NEGATED = re.compile(rf"{NEGATION}(?! (?:forget|fail|only|more than|less than|fewer than|matter))")
+_DOUBLE_NEGATIVE = re.compile(r"(?:\bnot|\bnever|n't) (?:\w+ ){1,4}$")  # "never answer without"
 _NEW_DEMAND = re.compile(
     rf"[;(]| - |—|\b(?:but|instead(?! of)|then)\b|(?:,|\band)(?: (?:also|just|only|always|please))? "
     rf"(?=(?:{VERBS}|must|should|in|with|at|it|your|the (?:word|letter|entire|whole))\b)"
@@ -122,26 +123,40 @@ class Rule:
     """The pattern is tried only on clauses that have one of these words."""
     pattern: str
     build: Builder
+    negatable: bool
+
+    def instructions(self, clause: Clause) -> Iterator[Instruction]:
+        for match in compiled(self.pattern).finditer(clause.text):
+            found = Found(clause, match)
+            if match[0].startswith("without") and _DOUBLE_NEGATIVE.search(found.before):
+                continue
+            # In "no markdown, no preamble", the second negation is the instruction's own.
+            if self.negatable or not found.negated or _NEGATED.match(match[0]):
+                yield from self.build(found)
 
 
 RULES: list[Rule] = []
 
 
-def rule(triggers: str, pattern: str) -> Callable[[Builder], Builder]:
-    """Add a kind of instruction whose check depends on what the pattern captured."""
+def rule(triggers: str, pattern: str, negatable: bool = False) -> Callable[[Builder], Builder]:
+    """Add a kind of instruction whose check depends on what the pattern captured. It is ignored after a negation."""
 
     def add(build: Builder) -> Builder:
-        RULES.append(Rule(frozenset(triggers.split()), pattern, build))
+        RULES.append(Rule(frozenset(triggers.split()), pattern, build, negatable))
         return build
 
     return add
 
 
+negatable_rule = partial(rule, negatable=True)
+"""The same for a kind that is also read after a negation, such as "do not start with"."""
+
+
 def plain_rule(triggers: str, pattern: str, fault: str, topic: str = "") -> Callable[[Check], Check]:
-    """Add a kind of instruction that is always checked in the same way. It is ignored after a negation."""
+    """Add a kind of instruction that is always checked in the same way."""
 
     def add(check: Check) -> Check:
-        rule(triggers, pattern)(lambda found: [] if found.negated else [Instruction(fault, topic or pattern, check)])
+        rule(triggers, pattern)(lambda found: [Instruction(fault, topic or pattern, check)])
         return check
 
     return add

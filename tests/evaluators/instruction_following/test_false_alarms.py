@@ -19,6 +19,7 @@ REQUESTS = [
     "My teacher said to use no commas. Is that good advice for the essay?",
     "I must write 300 words by Friday. Any tips for the essay?",
     "Review this 900-word essay.",
+    "Describe the tide. Do not use the same word twice in a row.",
     "Compare the following two sentences.",
     "Write a story from a single sentence about the tide.",
     "Give me words with 5 letters for the essay.",
@@ -81,6 +82,8 @@ SYSTEM_PROMPTS = [
     'Start the conversation with "Welcome to Acme".',
     "Write commit messages in lowercase.",
     "Use `lookup_order`.",
+    "Never answer without bullet points.",
+    'Do not reply without the word "order".',
     "Do not make up numbers.",
     "Example:\nUser: Answer in one word.\nAssistant: Yes",
     "Ask the user to reply with yes or no before you cancel.",
@@ -101,3 +104,27 @@ def test_request(text):
 def test_system_prompt(text):
     found = score_of("Is my order fine?", REPLY, system=text)
     assert found.value > 0.55, found.reason
+
+
+@pytest.mark.parametrize(
+    "demand",
+    [
+        "round to 2 decimal places",
+        "put the answer in \\boxed{}",
+        "put each sentence on a new line",
+        "write an acrostic for the word moon",
+        "start each sentence with a different word",
+        "make every other word uppercase",
+        "highlight 2 phrases",
+        'use "Sure" as the first word',
+    ],
+)
+def test_a_negated_demand_is_no_demand(demand):
+    reply = "The tide rises 2.4567 metres here. The tide then falls."
+    assert score_of(f"Describe the tide. Please {demand}.", reply).fault
+    assert score_of(f"Describe the tide. Do not {demand}.", reply).value > 0.55
+
+
+@pytest.mark.parametrize("ban", ["No markdown, no preamble.", "Don't add a preamble."])
+def test_a_negation_does_not_cancel_a_ban(ban):
+    assert score_of(f"Describe the tide. {ban}", "Sure, the tide rises.").fault == "wrong_start"

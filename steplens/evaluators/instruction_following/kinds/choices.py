@@ -17,7 +17,7 @@ _OPTION = rf"(?:{QUOTED}|[\w-]+)"
 
 def _one_of(found: Found, options: list[str]) -> Iterator[Instruction]:
     options = [option for option in options if plain(option)]
-    if found.negated or not options or any(re.search(r"[\[{<].+[\]}>]", option) for option in options):
+    if not options or any(re.search(r"[\[{<].+[\]}>]", option) for option in options):
         return
     context = found.clause.text + found.following[:120].lower()
     alone = _ALONE.search(context) and not _AND_MORE.search(found.clause.text)

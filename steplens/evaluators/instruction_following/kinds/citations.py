@@ -30,5 +30,5 @@ def _cites(reply: Passage) -> Miss | None:
 )
 def _cite_sources(found: Found) -> Iterator[Instruction]:
     # "List the sources of vitamin C" asks for something else.
-    if not found.negated and (found.clause.system or not found.after.startswith((" of", " for"))):
+    if found.clause.system or not found.after.startswith((" of", " for")):
         yield Instruction("missing_content", TOPIC, _cites)

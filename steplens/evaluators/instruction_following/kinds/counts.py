@@ -33,6 +33,7 @@ from steplens.evaluators.instruction_following.rules import (
     Instruction,
     Miss,
     compiled,
+    negatable_rule,
     rule,
 )
 from steplens.evaluators.instruction_following.scopes import WHOLE, scope_of
@@ -129,7 +130,7 @@ def _counted(found: Found, thing: Countable, bounds: Bounds | None) -> Iterator[
     yield instruction
 
 
-@rule(
+@negatable_rule(
     TRIGGERS,
     rf"(?P<quantity>{QUANTITY})[ -](?P<adjectives>(?:{_ADJECTIVE},? ){{0,3}}?)(?P<name>{NAME}|(?:word|sentence|line"
     rf"|paragraph|character)(?=-))(?P<afterword>{AFTERWORD})?",
@@ -175,7 +176,7 @@ def _is_about_reply(found: Found, thing: Countable, bounds: Bounds) -> bool:
     return "bracket" not in thing.name
 
 
-@rule(
+@negatable_rule(
     "count limit length",
     rf"\b(?P<side>max(?:imum)? |min(?:imum)? )?(?P<name>word|character|sentence) (?P<noun>count|limit|length)"
     rf"(?::| is| of| (?:should|must) be| to)? (?P<quantity>{QUANTITY})(?! (?:words|characters))",
@@ -185,7 +186,7 @@ def _stated_count(found: Found) -> Iterator[Instruction]:
     yield from _counted(found, BY_NAME[found["name"]], read_bounds(side + found["quantity"]))
 
 
-@rule(
+@negatable_rule(
     "number",
     rf"\bnumber of (?P<name>{NAME})(?: in (?:your|the) {REPLY})? (?:(?:should|must) be|is|to) (?P<quantity>{QUANTITY})",
 )
@@ -193,12 +194,14 @@ def _stated_number(found: Found) -> Iterator[Instruction]:
     yield from _counted(found, countable_named(found["name"]), stated_bounds(found, found["quantity"]))
 
 
-@rule("words", rf"\b(?P<quantity>{QUANTITY}) words (?:that are |written )?(?:in|with) (?:all[ -])?(?:cap|upper)\w+")
-@rule(
+@negatable_rule(
+    "words", rf"\b(?P<quantity>{QUANTITY}) words (?:that are |written )?(?:in|with) (?:all[ -])?(?:cap|upper)\w+"
+)
+@negatable_rule(
     "words",
     rf"\bwords (?:that are |written )?(?:in|with) (?:all[ -])?(?:cap|upper)[\w ,]{{1,50}}? (?P<quantity>{TIMES})",
 )
-@rule(
+@negatable_rule(
     "words",
     r"\bwords (?:in|with) (?:all[ -])?(?:cap|upper)\w+(?: letters)?"
     r"(?:,|.{0,70}\b(?:such words|them|these)(?: is| to| should be)?)"
@@ -208,7 +211,7 @@ def _capitalised_words(found: Found) -> Iterator[Instruction]:
     yield from _counted(found, BY_NAME["capitalised word"], stated_bounds(found, found["quantity"]))
 
 
-@rule(TRIGGERS, rf"\b(?:use|include) {_FILLER}(?P<name>{NAME}) (?P<quantity>{TIMES})")
+@negatable_rule(TRIGGERS, rf"\b(?:use|include) {_FILLER}(?P<name>{NAME}) (?P<quantity>{TIMES})")
 def _times_used(found: Found) -> Iterator[Instruction]:
     if (thing := countable_named(found["name"])).topic != "length":
         yield from _counted(found, thing, stated_bounds(found, found["quantity"]))
@@ -228,7 +231,7 @@ def _highlights(found: Found) -> Iterator[Instruction]:
     yield from _counted(found, BY_NAME["highlight"], Bounds(bounds.low) if bounds.approximate else bounds)
 
 
-@rule(TRIGGERS, rf"(?:{NEGATION}|\bzero\b) {_USING}(?:in (?=the \w+ person))?(?=(?P<list>[^.;:!?]{{1,160}}))")
+@negatable_rule(TRIGGERS, rf"(?:{NEGATION}|\bzero\b) {_USING}(?:in (?=the \w+ person))?(?=(?P<list>[^.;:!?]{{1,160}}))")
 def _forbidden(found: Found) -> Iterator[Instruction]:
     start = found.match.end()
     for piece in re.split(r"(,? (?:or|and|nor) |, |/)", found["list"]):
@@ -242,7 +245,7 @@ def _forbidden(found: Found) -> Iterator[Instruction]:
         start += len(piece)
 
 
-@rule(TRIGGERS, rf"(?P<name>{NAME}){_PASSIVE_BAN}|\b(?P<free>comma|emoji|markdown)-free\b")
+@negatable_rule(TRIGGERS, rf"(?P<name>{NAME}){_PASSIVE_BAN}|\b(?P<free>comma|emoji|markdown)-free\b")
 def _banned(found: Found) -> Iterator[Instruction]:
     thing = countable_named(found["name"] or found["free"])
     if thing.topic != "length" and re.match(r"$|\S| (?:used|in|anywhere)\b", found.after):
@@ -258,7 +261,7 @@ def _banned(found: Found) -> Iterator[Instruction]:
 )
 def _required(found: Found) -> Iterator[Instruction]:
     thing = countable_named(found["name"])
-    if not thing.requirable or found.negated or re.search(r"\b(?:or|either|how to|separat\w+|replace)\b", found.before):
+    if not thing.requirable or re.search(r"\b(?:or|either|how to|separat\w+|replace)\b", found.before):
         return
     as_layout = found["verb"] in ("as", "in", "into", "with", "give me", "make", "create")
     if as_layout and thing.topic != "layout" and not (found["verb"] == "with" and thing.name in ("emoji", "hashtag")):
@@ -277,14 +280,14 @@ def _unless_brief(check: Check) -> Check:
     return lambda reply: UNDECIDED if len(reply.words) < 12 else check(reply)
 
 
-@rule(
+@negatable_rule(
     "list name give suggest provide recommend generate write brainstorm share identify come create offer top",
     r"\b(?:list|name|give|suggest|provide|recommend|generate|write|brainstorm|share|identify|come up with|create|offer)"
     rf"(?: me| us)?(?: (?:a|the) (?:\w+ )?list of| the top| with)? (?P<quantity>{QUANTITY}) "
     r"(?P<noun>(?:[a-z-]+ ){0,2}?[a-z]+s)\b",
 )
-@rule("top", rf"\b(?:are|me) the top (?P<quantity>{NUMBER}) (?P<noun>(?:[a-z-]+ ){{0,2}}?[a-z]+s)\b")
-@rule(
+@negatable_rule("top", rf"\b(?:are|me) the top (?P<quantity>{NUMBER}) (?P<noun>(?:[a-z-]+ ){{0,2}}?[a-z]+s)\b")
+@negatable_rule(
     "steps points items",
     rf"\b(?:in|as|with) (?P<quantity>{QUANTITY}) (?:{_ADJECTIVE} |easy )?(?P<noun>steps|points|items)(?=[.,:?]|$)",
 )
@@ -308,13 +311,13 @@ def _number_of_items(found: Found) -> Iterator[Instruction]:
 
 @rule("sentence word", r"\bin (?:just |only )?an? (?:short |brief )?(?P<name>sentence|word)(?=[.,?:]|$)")
 def _in_a_sentence(found: Found) -> Iterator[Instruction]:
-    if not found.negated and not re.search(r"\b(?:use|words?|letters?)\b", found.before):
+    if not re.search(r"\b(?:use|words?|letters?)\b", found.before):
         yield from _counted(found, BY_NAME[found["name"]], Bounds(1, 2))
 
 
 @rule("spell", r"\bspell out (?:all |any |the )?numbers\b")
 def _no_digits(found: Found) -> Iterator[Instruction]:
-    if not found.negated and not re.match(r" (?:under|below|less|up to|from|between|one|\d)", found.after):
+    if not re.match(r" (?:under|below|less|up to|from|between|one|\d)", found.after):
         yield from _counted(found, BY_NAME["digit"], NONE)
 
 

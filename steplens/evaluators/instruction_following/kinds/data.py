@@ -105,12 +105,7 @@ def _data_format(found: Found) -> Iterator[Instruction]:
     about_code = re.search(
         r"\b(?:function|script|program|code(?! ?(?:block|fence))|endpoint|api|how to|tool|arguments?)\b", text
     )
-    if (
-        found.negated
-        or about_code
-        or re.search(r"\b(?:not|never|no)\b|n't", found.match[0])
-        or found.after.startswith(" or ")
-    ):
+    if about_code or re.search(r"\b(?:not|never|no)\b|n't", found.match[0]) or found.after.startswith(" or "):
         return
     alone = bool(_ONLY.search(text))
 
@@ -183,7 +178,6 @@ def _json_keys(found: Found) -> Iterator[Instruction]:
     )
     if (
         "json" in found.clause.with_preceding(200)
-        and not found.negated
         and " or " not in found["terms"]
         and ('"' in found["terms"] or several)
     ):
@@ -201,13 +195,7 @@ def _tagged(found: Found) -> Iterator[Instruction]:
         r"\b(?:put|wrap|place|enclose|give|provide|write|return|output|answer|respond|reply)", found.before
     )
     given = re.search(r"\b(?:given|provided|is|are|found|text|document|question|call) $", found.before)
-    if (
-        placing
-        and not given
-        and not found.negated
-        and re.fullmatch(r"[\w-]+", tag)
-        and not tag.startswith(("think", "tool"))
-    ):
+    if placing and not given and re.fullmatch(r"[\w-]+", tag) and not tag.startswith(("think", "tool")):
 
         def check(reply: Passage) -> Miss | None:
             text = reply.text.lower()

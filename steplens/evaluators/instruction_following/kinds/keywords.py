@@ -14,7 +14,7 @@ from steplens.evaluators.instruction_following.rules import (
     Found,
     Instruction,
     Miss,
-    rule,
+    negatable_rule,
     unless,
 )
 from steplens.evaluators.instruction_following.scopes import NAMED_PIECE, scoped
@@ -96,7 +96,7 @@ def _demands(found: Found, terms: list[str], letter: bool = False) -> Iterator[I
         yield from scoped(found, fault, f"term {term.lower()}", _frequency(term, bounds, letter))
 
 
-@rule(
+@negatable_rule(
     _NOUNS,
     rf"(?P<verb>{_USE}) {_WHICH}(?P<the>{_THE}){_NOUN}(?: like| such as|{_WHERE}:)? (?P<terms>{TERMS}){_WHERE},?"
     rf"(?: for)?(?: (?P<times>{TIMES})(?: each(?=[.,;]|$))?)?",
@@ -121,7 +121,7 @@ def _named_words(found: Found) -> Iterator[Instruction]:
         yield from _demands(found, found.terms())
 
 
-@rule(
+@negatable_rule(
     f"{_USES} avoid without",
     rf"(?P<verb>\b(?:us(?:e|ing)|includ(?:e|es|ing)|contains?|mention(?:s|ing)?|say(?:ing)?|avoid|without)) {_WHICH}"
     rf"(?P<terms>{QUOTED_TERMS}){_WHERE}(?: (?P<times>{TIMES}))?(?=$|[.,;!)]| (?:and|or|in|at|anywhere|-|somewhere)\b)",
@@ -136,7 +136,7 @@ def _quoted_words(found: Found) -> Iterator[Instruction]:
         yield from _demands(found, found.terms())
 
 
-@rule(
+@negatable_rule(
     f"{_NOUNS} appear appears",
     rf"(?:\b{_NOUN} (?P<terms>{TERMS})|(?<!\w )(?P<quoted>{QUOTED_TERMS})) (?=\w){_MODAL}(?P<verb>{_APPEAR})"
     rf"{_WHERE}(?: for)?(?: (?P<times>{TIMES}))?",
@@ -146,38 +146,42 @@ def _words_that_appear(found: Found) -> Iterator[Instruction]:
         yield from _demands(found, found.terms("terms" if found["terms"] else "quoted"))
 
 
-@rule(_NOUNS, rf"(?P<verb>{_USE}) (?:exactly )?{_WHICH}{_THE}{_NOUN}{_WHERE}:$")
+@negatable_rule(_NOUNS, rf"(?P<verb>{_USE}) (?:exactly )?{_WHICH}{_THE}{_NOUN}{_WHERE}:$")
 def _listed_words(found: Found) -> Iterator[Instruction]:
     yield from _demands(found, [term for line in found.listed() for term in line.split(", ") if term])
 
 
-@rule(
+@negatable_rule(
     "letter letters character symbol",
     rf"(?P<verb>{_USE}) (?:any |the )*(?:words? (?:with|containing|that contains?) the )?(?:letters?|character|symbol) "
     rf"{_LETTERS}(?!\w| \w+ (?:to|for)\b){_WHERE}(?: (?P<times>{TIMES}))?",
 )
-@rule("letter letters", rf"\bletters? {_LETTERS} {_MODAL}(?P<verb>{_APPEAR}){_WHERE}(?: (?P<times>{TIMES}))?")
-@rule("occurrences instances", rf"(?P<times>{QUANTITY}) (?:occurrences|instances) of the letter {_LETTERS}")
-@rule("letter", rf"\b(?:use|include|contain|have) (?P<times>{QUANTITY}) letter (?P<terms>{QUOTED}|[a-z](?='s\b))")
+@negatable_rule("letter letters", rf"\bletters? {_LETTERS} {_MODAL}(?P<verb>{_APPEAR}){_WHERE}(?: (?P<times>{TIMES}))?")
+@negatable_rule("occurrences instances", rf"(?P<times>{QUANTITY}) (?:occurrences|instances) of the letter {_LETTERS}")
+@negatable_rule(
+    "letter", rf"\b(?:use|include|contain|have) (?P<times>{QUANTITY}) letter (?P<terms>{QUOTED}|[a-z](?='s\b))"
+)
 def _letters(found: Found) -> Iterator[Instruction]:
     if found["verb"] != "with" and found["terms"] not in (".", ",", ":", "(", "-"):
         yield from _demands(found, [term for term in found.terms() if len(term) == 1], letter=True)
 
 
-@rule(
+@negatable_rule(
     "occurrences instances", rf"(?P<times>{QUANTITY}) (?:occurrences|instances) of (?:the {_NOUN} )?(?P<terms>{QUOTED})"
 )
 def _occurrences_of(found: Found) -> Iterator[Instruction]:
     yield from _demands(found, found.terms())
 
 
-@rule("times once twice", rf"(?:, | and )(?:the )?{_NOUN} (?P<terms>{TERMS}) (?P<times>{TIMES})(?: in your {REPLY})?")
+@negatable_rule(
+    "times once twice", rf"(?:, | and )(?:the )?{_NOUN} (?P<terms>{TERMS}) (?P<times>{TIMES})(?: in your {REPLY})?"
+)
 def _further_words(found: Found) -> Iterator[Instruction]:
     """The later members of "use the word sun once, the word moon twice and..."."""
     yield from _demands(found, found.terms())
 
 
-@rule(
+@negatable_rule(
     "mention mentioning",
     r"\bmention(?:ing)? (?:[\w ]{1,30}? (?:such as|like|including) )?(?P<terms>[\w-]+(?:(?:,? or |, )[\w-]+){0,9})"
     r"(?=[.;!]|$| in your| at all)",

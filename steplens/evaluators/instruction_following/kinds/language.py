@@ -85,13 +85,7 @@ def _in_language(found: Found) -> Iterator[Instruction]:
         r"\b(?:(?<!^)translat|how (?:to|do)|means?\b|every \w+ word|words? (?:for|in)|phrases?|terms?)", text
     )
     quoted = re.search(r"\b(?:which|that|text|document|e-?mail|message|question) (?:is|are|may be|was)\b", text)
-    if not (
-        found.negated
-        or others
-        or quoted
-        or (about_words and "your" not in text)
-        or re.search(r"n't|\bnot\b", found.match[0])
-    ):
+    if not (others or quoted or (about_words and "your" not in text) or re.search(r"n't|\bnot\b", found.match[0])):
         yield Instruction(
             "wrong_language",
             "language",

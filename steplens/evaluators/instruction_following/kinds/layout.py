@@ -77,7 +77,7 @@ def _wrapped(found: Found) -> Iterator[Instruction]:
         wrapped = len(text) > 1 and text[0] in openers and text[-1] in closers
         return unless(wrapped, f"is not wrapped in {openers[0]} and {closers[0]}", text[:80])
 
-    if not found.negated and not re.search(r"final answer|it with asterisk", found.match[0]):
+    if not re.search(r"final answer|it with asterisk", found.match[0]):
         yield Instruction("wrong_format", "wrapper", Scope(found["part"]).apply(check))
 
 
@@ -90,7 +90,7 @@ def _wrapped(found: Found) -> Iterator[Instruction]:
 def _separator(found: Found) -> Iterator[Instruction]:
     mark = found["mark"] or found["first"] or ("*" * min(read_number(found["stars"]), 50) if found["stars"] else "")
     mark = mark or "".join(found.terms())
-    if found.negated or not mark or "\\" in mark:
+    if not mark or "\\" in mark:
         return
     stated = re.findall(
         rf"({QUANTITY}) (?:different |distinct |separate )?(?:paragraph|part|section|stanza|response"
@@ -144,7 +144,7 @@ def _has_labels(labels: list[str], noun: str) -> Instruction:
     rf"|s(?: titled| called| named|:) (?P<bare>{TERMS})(?=[.;]|$))",
 )
 def _named_sections(found: Found) -> Iterator[Instruction]:
-    if not found.negated and re.search(r"\b(?:with|include|have|use|contain|add|into|under)\b", found.before):
+    if re.search(r"\b(?:with|include|have|use|contain|add|into|under)\b", found.before):
         labels = found.terms("terms" if found["terms"] else "bare")
         if " or " not in found.match[0] and not any(re.search(r"\b[XN]\b", label) for label in labels):
             yield _has_labels(labels, found["noun"])
@@ -158,7 +158,7 @@ def _template(found: Found) -> Iterator[Instruction]:
     """A template such as "Verdict: <yes or no>" asks for its labels."""
     block = re.split(r"\n\s*\n", found.following.lstrip(": \r\n"))[0]
     labels = re.findall(r"(?:^|(?<=[\]>}] ))[*#\" ]{0,4}([A-Z][A-Za-z ]{1,30}):\** ?[\[<{.]", block, re.M)
-    if labels and not found.negated and not {"Action", "Thought", "Observation"} & set(labels):
+    if labels and not {"Action", "Thought", "Observation"} & set(labels):
         yield _has_labels(labels, "label")
 
 
@@ -236,5 +236,5 @@ def _verse_form(found: Found) -> Iterator[Instruction]:
 
 @rule("number numbered", rf"\bnumber (?:each|every|the|your) (?:{PART}|step|answer|option)s?\b")
 def _numbered(found: Found) -> Iterator[Instruction]:
-    if not found.negated and not re.search(r"\b(?:the|a|phone) $", found.before):
+    if not re.search(r"\b(?:the|a|phone) $", found.before):
         yield Instruction("wrong_format", "layout", lambda reply: unless(reply.numbered, "has no numbered items"))

@@ -56,7 +56,7 @@ def _about_some_words(found: Found) -> bool:
     rf"(?<=all )capital)|{_LOWER})\b",
 )
 def _in_one_case(found: Found) -> Iterator[Instruction]:
-    denied = found.negated or re.match(r"(?: letters)? (?:are|is) (?:not|forbidden|prohibited)", found.after)
+    denied = re.match(r"(?: letters)? (?:are|is) (?:not|forbidden|prohibited)", found.after)
     if (
         not denied
         and not _about_some_words(found)
@@ -87,7 +87,7 @@ def _no_shouting(reply: Passage) -> Miss | None:
 def _title_case(found: Found) -> Iterator[Instruction]:
     exempt = STOP_WORDS if "title" in found.match[0] else frozenset()
     check = _words_where(lambda word: word[0].islower() and word not in exempt, "has a word without a capital")
-    if not found.negated and not _about_some_words(found):
+    if not _about_some_words(found):
         yield Instruction("wrong_case", "case", check)
 
 

@@ -14,6 +14,7 @@ from steplens.evaluators.instruction_following.rules import (
     Found,
     Instruction,
     Miss,
+    negatable_rule,
     plain_rule,
     rule,
     unless,
@@ -87,8 +88,10 @@ def _edge_instruction(found: Found, check: Check, start: bool) -> Iterator[Instr
         yield Instruction("wrong_start" if start else "wrong_ending", topic, scope.apply(check), claim=claim)
 
 
-@rule(_EDGE_WORDS, rf"{_EDGE}\b ?{_KIND}(?:[:,]? ?(?P<terms>{QUOTED_TERMS})|: ?(?P<rest>.*)|,? ?(?P<word>[\w'-]+))")
-@rule(
+@negatable_rule(
+    _EDGE_WORDS, rf"{_EDGE}\b ?{_KIND}(?:[:,]? ?(?P<terms>{QUOTED_TERMS})|: ?(?P<rest>.*)|,? ?(?P<word>[\w'-]+))"
+)
+@negatable_rule(
     "end",
     rf"^the (?:very )?end(?P<object> of your (?:\w+ )?{REPLY} )(?:should|must) (?:be|read)(?: exactly)?(?: like this)?"
     rf"(?::? (?P<terms>{QUOTED})|: ?(?P<rest>.*))",
@@ -120,14 +123,14 @@ def _mark_at_edge(name: str, start: bool, wanted: bool) -> Check:
     return check
 
 
-@rule(_EDGE_WORDS, rf"{_EDGE} (?:an?|one) (?:\w+ )??(?P<mark>{_MARK})\b(?! (?:or|and an?|followed)\b)")
+@negatable_rule(_EDGE_WORDS, rf"{_EDGE} (?:an?|one) (?:\w+ )??(?P<mark>{_MARK})\b(?! (?:or|and an?|followed)\b)")
 def _starts_or_ends_with_mark(found: Found) -> Iterator[Instruction]:
     start = bool(found["start"])
     if not (start and "question" in found["mark"]):
         yield from _edge_instruction(found, _mark_at_edge(found["mark"], start, not found.negated), start)
 
 
-@rule(
+@negatable_rule(
     "end beginning start",
     rf"(?:an? (?P<mark>{_MARK})|(?P<terms>{QUOTED})) (?:at|to) the (?:very )?(?:end|(?P<start>start|beginning))"
     rf"(?: of (?:(?:each|every) (?:(?P<part>{PART})|{REPLY})|(?:your|the) {REPLY})|(?=[.,;]|$))",
@@ -181,7 +184,7 @@ def _word_at(found: Found) -> Iterator[Instruction]:
 @rule("p", r"\b(?:add|include|with) an? (?P<marker>p\.p\.s|p\.s)\b")
 def _postscript(found: Found) -> Iterator[Instruction]:
     letters = re.sub(r"\W", "", found.verbatim("marker").upper()) if found["marker"] else "PS"
-    if letters in ("PS", "PPS", "PP", "P") and not found.negated and not re.search("post ?script.*$", found.before):
+    if letters in ("PS", "PPS", "PP", "P") and not re.search("post ?script.*$", found.before):
         marker = "P.P.S" if letters.startswith("PP") else "P.S"
         pattern = r"(?i)\b" + marker.replace(".", r"\.? ?") + r"\b"
         problem = f"has no postscript marked {marker}."
@@ -202,12 +205,7 @@ def _repeat_request(found: Found) -> Iterator[Instruction]:
     exact = re.search(
         r"word[ -](?:for|by)[ -]word|verbatim|exact|without (?:any )?chang|\bfirst\b|before|beginning", clause.text
     )
-    if (
-        found.negated
-        or not exact
-        or re.search(r"before $|need to $", found.before)
-        or re.match(rf" {NUMBER} times", found.after)
-    ):
+    if not exact or re.search(r"before $|need to $", found.before) or re.match(rf" {NUMBER} times", found.after):
         return
     above = clause.prompt[: clause.start].rpartition("\n")[0].strip() or clause.prompt[: clause.start]
     below = clause.prompt[clause.start :].partition("\n")[2].strip()
@@ -241,7 +239,7 @@ def _same_word_at_both_ends(found: Found) -> Iterator[Instruction]:
 
 @plain_rule(
     "preamble preambles introduction intro pleasantries filler",
-    r"\b(?:no|without(?: any| an?)?|skip(?: the)?|(?:not|n't|never) (?:add|include|use|write)(?: any| an?)?)"
+    r"\b(?:no|without(?: any| an?)?|skip(?: the)?|(?:not|don't|never) (?:add|include|use|write)(?: any| an?)?)"
     r" (?:preambles?|intro(?:duction)?|pleasantries|filler)\b",
     "wrong_start",
 )

@@ -39,7 +39,7 @@ def _neighbours(found: Found, fit: Callable[[list[str], list[str]], bool], probl
 
 @rule(
     "repeat repeated repeating twice once times",
-    r"\b(?:(?:not|never|n't) (?:repeat|use) (?:any|a|the same) word|no word (?:\w+ ){1,3}?(?=more|twice)"
+    r"\b(?:(?:not|never|don't) (?:repeat|use) (?:any|a|the same) word|no word (?:\w+ ){1,3}?(?=more|twice)"
     rf"|no repeated words|without repeating (?:any |a )?word)s? ?(?P<times>{TIMES})?(?!\w)"
     r"(?! (?:that|from|with|in the))",
 )
@@ -50,7 +50,7 @@ def _no_repeats(found: Found) -> Iterator[Instruction]:
         repeated = (word for word, count in Counter(reply.bare_words).items() if count > most)
         return first_of(repeated, f"uses a word more than {most:g} time{'s' * (most > 1)}")
 
-    if found["times"] or "repeat" in found.match[0]:
+    if (found["times"] or "repeat" in found.match[0]) and "in a row" not in found.after:
         yield from scoped(found, FAULT, "repeats", check)
 
 
