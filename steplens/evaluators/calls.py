@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from steplens.evaluators.text import STOP_WORDS, content_words, name_words, stem, word_set, words
-from steplens.evaluators.tool_names import effect_of, subject_of
+from steplens.evaluators.tool_names import effect_of, own_name, subject_of
 from steplens.schemas.session import Interaction
 
 _GENERAL_SOURCES = word_set("web internet browser google wikipedia backup fallback")
@@ -19,8 +19,13 @@ _MOST_VALUES = 64
 
 def call_key(step: Interaction) -> tuple[str, str, str]:
     """Equal for the same call by the same agent, in whatever order its arguments were written."""
-    arguments = step.arguments
-    return step.agent, step.tool_name, repr(sorted(arguments.items()) if isinstance(arguments, dict) else arguments)
+    return step.agent, step.tool_name, repr(_in_order(step.arguments))
+
+
+def _in_order(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _in_order(value[name]) for name in sorted(value, key=str)}
+    return list(map(_in_order, value)) if isinstance(value, list) else value
 
 
 def argument_values(arguments: Any) -> list[str]:
@@ -75,7 +80,7 @@ def same_goal(first: Interaction, second: Interaction) -> bool:
     return (
         not subject_of(first.tool_name).isdisjoint(subject_of(second.tool_name) | set(map(stem, after)))
         or not _GENERAL_SOURCES.isdisjoint(name_words(second.tool_name))
-        or (bool(first.tools) and all(tool.name != first.tool_name for tool in first.tools))
+        or _names_no_tool(first)
     )
 
 
@@ -87,6 +92,12 @@ def makes_good(failed: Interaction, later: Interaction) -> bool:
         return True
     # Calls of one reply were chosen before any of them had failed.
     return later.model_call != failed.model_call and same_goal(failed, later)
+
+
+def _names_no_tool(step: Interaction) -> bool:
+    """Whether the tools on offer are known, and the call is to none of them, with or without its namespace."""
+    names = step.tool_name, own_name(step.tool_name)
+    return bool(step.tools) and all(tool.name not in names for tool in step.tools)
 
 
 def _differ_in_subject(first: Interaction, second: Interaction) -> bool:

@@ -33,6 +33,12 @@ def test_a_repeat_is_found_whatever_the_order_of_arguments_or_the_request_id():
     assert faults(ASK, once, again) == [None, "repeated_call"]
 
 
+def test_a_repeat_is_found_whatever_the_order_of_nested_arguments():
+    once = call("list_orders", "[4471]", filters=[{"state": "open", "year": 2031}])
+    again = call("list_orders", "[4471]", filters=[{"year": 2031, "state": "open"}])
+    assert faults(ASK, once, again) == [None, "repeated_call"]
+
+
 @pytest.mark.parametrize("other", ["get_customer", "bash"])
 def test_a_cycle_of_two_calls_is_a_loop(other):
     second = call(other, "a name and an address", who="Ada")

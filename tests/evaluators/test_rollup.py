@@ -68,6 +68,12 @@ def test_only_doing_the_same_job_makes_a_failure_good(steps, verdict):
     assert roll(session(ASK, *steps, ANSWER)).verdict == verdict
 
 
+@pytest.mark.parametrize(("name", "verdict"), [("functions.get_forecast", "bad"), ("get_made_up", "good")])
+def test_another_subject_makes_good_only_a_call_to_no_tool(name, verdict):
+    steps = call(name, "Error: it failed", city="Oslo"), call("get_hotels", "many", city="Oslo")
+    assert roll(session(ASK, *steps, ANSWER, tools=["get_forecast", "get_hotels"])).verdict == verdict
+
+
 def test_the_first_failure_is_the_first_that_stands():
     logged = session(ASK, FAILED, OSLO, call("get_hotels", "Error: down"), ANSWER)
     assert roll(logged).first_failure == 2

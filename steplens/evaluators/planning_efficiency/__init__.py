@@ -14,7 +14,7 @@ from steplens.evaluators.tool_names import effect_of
 from steplens.schemas.scores import Score
 from steplens.schemas.session import Interaction, Session
 
-VERSION = 1
+VERSION = 2
 
 _PLANNED = Finding(1.0, "A new call, made with a stated plan.")
 _BUILDS = Finding(0.98, "A new call that builds on the previous result.")
