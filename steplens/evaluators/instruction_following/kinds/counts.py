@@ -73,6 +73,7 @@ _UNQUALIFIED = (
 )
 _OFTEN_SUBJECTS = ("list", "table", "space", "line break", "asterisk", "number", "digit", "question", "full stop")
 """These are as often what a request is about, or a separator, as something to count."""
+_CAPITALS = "capital capitals caps capitalized capitalised uppercase uppercased"
 _TOPICS = {"json": "layout", "case": "case", "caps": "case", "capital": "case", "long": "length", "limit": "length"}
 _PASSIVE_BAN = (
     r" (?:(?:is|are) (?:not allowed|not permitted|forbidden|prohibited|banned)|(?:must|should) not (?:be|appear))"
@@ -195,14 +196,14 @@ def _stated_number(found: Found) -> Iterator[Instruction]:
 
 
 @negatable_rule(
-    "words", rf"\b(?P<quantity>{QUANTITY}) words (?:that are |written )?(?:in|with) (?:all[ -])?(?:cap|upper)\w+"
+    _CAPITALS, rf"\b(?P<quantity>{QUANTITY}) words (?:that are |written )?(?:in|with) (?:all[ -])?(?:cap|upper)\w+"
 )
 @negatable_rule(
-    "words",
+    _CAPITALS,
     rf"\bwords (?:that are |written )?(?:in|with) (?:all[ -])?(?:cap|upper)[\w ,]{{1,50}}? (?P<quantity>{TIMES})",
 )
 @negatable_rule(
-    "words",
+    _CAPITALS,
     r"\bwords (?:in|with) (?:all[ -])?(?:cap|upper)\w+(?: letters)?"
     r"(?:,|.{0,70}\b(?:such words|them|these)(?: is| to| should be)?)"
     rf" (?P<quantity>{QUANTITY})(?: times)?(?=[.,;]|$)",
