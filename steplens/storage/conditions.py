@@ -1,13 +1,21 @@
 """Turns filters into SQL conditions. Users' values travel only as parameters."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from steplens.schemas.filters import Filter
 from steplens.schemas.times import to_ns
+from steplens.storage.database import integers
 from steplens.storage.links import node_of
 
 SESSION_KEY = "recency, project, session_id, version"
+INTERACTION_START_NS = "(toInt64(offset_ms * 1e6) - recency)"
 _SQL_TYPES = {str: "String", int: "Int64", float: "Float64"}
+
+
+def near_sessions(session_ids: Iterable[str]) -> str:
+    """Narrows a read to the key ranges in which these sessions lie."""
+    return f"recency IN (SELECT recency FROM placements WHERE node IN {integers(map(node_of, session_ids))})"
 
 
 class Conditions:
@@ -64,7 +72,7 @@ class Conditions:
         if wanted.source is None:
             parts.append("shown")
         if wanted.session_id is not None:
-            parts.append(f"recency IN (SELECT recency FROM placements WHERE node = {node_of(wanted.session_id):d})")
+            parts.append(near_sessions([wanted.session_id]))
         if wanted.since:
             parts.append(f"recency <= {self.bind(-to_ns(wanted.since))}")
         if wanted.until:

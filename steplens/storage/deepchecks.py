@@ -7,14 +7,13 @@ from typing import Any
 from steplens.schemas.filters import Filter
 from steplens.schemas.records import Record
 from steplens.schemas.results import ScoredInteraction
-from steplens.storage.conditions import Conditions
+from steplens.storage.conditions import INTERACTION_START_NS, Conditions, near_sessions
 from steplens.storage.database import integers
 from steplens.storage.links import node_of
 from steplens.storage.rows import INTERACTION_COLUMNS, read_interaction
 from steplens.storage.store import Store
 
 _COLUMNS = {"project": "String", "version": "String", "node": "UInt64", "session_id": "String"}
-_START_NS = "(toInt64(offset_ms * 1e6) - recency)"
 _EXTRA = "details, 'metadata', 'deepchecks'"
 _TYPE = f"""lowerUTF8(coalesce(
     nullIf(JSONExtractString({_EXTRA}, 'interaction_type'), ''), if(type = 'tool_use', 'Tool', 'LLM')))"""
@@ -82,17 +81,15 @@ class VersionData:
         if selection.ids is not None:
             parts.append(_among("id", selection.ids))
         if session_ids is not None:
-            parts.append(_among("session_id", session_ids))
-            nodes = integers(map(node_of, session_ids))
-            parts.append(f"recency IN (SELECT recency FROM placements WHERE node IN {nodes})")
+            parts += [_among("session_id", session_ids), near_sessions(session_ids)]
         if selection.environment:
             parts.append(f"upperUTF8(environment) = {conditions.bind(selection.environment.upper())}")
         if selection.type_name:
             parts.append(f"{_TYPE} = {conditions.bind(selection.type_name.lower())}")
         if selection.since_ns is not None:
-            parts.append(f"{_START_NS} >= {selection.since_ns:d}")
+            parts.append(f"{INTERACTION_START_NS} >= {selection.since_ns:d}")
         if selection.until_ns is not None:
-            parts.append(f"{_START_NS} <= {selection.until_ns:d}")
+            parts.append(f"{INTERACTION_START_NS} <= {selection.until_ns:d}")
         if not selection.includes_incomplete:
             parts.append(f"JSONExtractRaw({_EXTRA}, 'is_completed') != 'false'")
         return " AND ".join(parts)

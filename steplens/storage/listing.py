@@ -10,7 +10,7 @@ from steplens.schemas.errors import InvalidInput, NotFound
 from steplens.schemas.filters import Filter, InteractionQuery, Paging, SessionQuery
 from steplens.schemas.results import Page, Rollup, ScoredInteraction
 from steplens.schemas.scores import Source
-from steplens.storage.conditions import Conditions
+from steplens.storage.conditions import INTERACTION_START_NS, Conditions
 from steplens.storage.database import Database
 from steplens.storage.rows import INTERACTION_COLUMNS, read_interaction
 
@@ -69,7 +69,7 @@ class Listing:
             order = _INTERACTION_KEY
         elif "started_at" in query.sort:
             sign = "-" if query.sort.startswith("-") else ""
-            start: Order = {f"{sign}(toInt64(offset_ms * 1e6) - recency)": int, f"{sign}(position + 0)": int}
+            start: Order = {f"{sign}{INTERACTION_START_NS}": int, f"{sign}(position + 0)": int}
             order = start | _INTERACTION_KEY
         else:
             order = _by_value(query.sort) | _INTERACTION_KEY
