@@ -70,7 +70,7 @@ class SessionReader:
         """The sessions whose rows were kept, each with its first line."""
         for line, bodies in self._spool.sessions():
             try:
-                for part in _parts(_bounded(bodies)):
+                for part in _parts(list(_bounded(bodies))):
                     yield line, self._checked(part)
             except InvalidInput as error:
                 yield line, error
@@ -168,10 +168,11 @@ def _bounded(bodies: Iterable[bytes]) -> Iterator[Fields]:
         yield from_json(body)
 
 
-def _parts(rows: Iterable[Fields]) -> Iterator[Fields]:
+def _parts(rows: list[Fields]) -> Iterator[Fields]:
     """One session for each project and version among the rows of a session id. A blank one is the one above it."""
     groups: dict[bytes, list[Fields]] = {}
-    place: Fields = {}
+    # Above the first that is named, a blank project is that one. Assembly does the same for a blank version.
+    place = next(({"project": row["owner"]["project"]} for row in rows if "project" in row["owner"]), {})
     for row in rows:
         place |= {name: row["owner"][name] for name in ("project", "version") if name in row["owner"]}
         row["owner"] |= place

@@ -85,6 +85,12 @@ def test_a_row_with_no_type_and_a_placeholder_for_its_action_is_a_reply(action):
     assert [each.type for each in session.interactions] == ["generation"]
 
 
+def test_a_blank_project_is_that_of_the_other_rows():
+    (record,) = records_of("session_id,project,output\ns,,1\ns,shop,2\ns,,3\n")
+    assert record.project == "shop"
+    assert [each.output for each in assemble([record])[0].interactions] == ["1", "2", "3"]
+
+
 def test_versions_of_a_session_stay_apart():
     sessions = sessions_of("session_id,version,input,output\ns,v1,a,1\ns,,b,2\ns,v2,a,3\n")
     assert {each.version: [i.output for i in each.interactions] for each in sessions} == {"v1": ["1", "2"], "v2": ["3"]}
