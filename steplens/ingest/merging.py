@@ -27,10 +27,7 @@ def merge_interactions(parts: Iterable[LoggedSession]) -> dict[str, LoggedIntera
         repeats = seen.extend([item.model_dump_json(exclude_none=True).encode() for item in given if not item.id])
         for item in given:
             if item.id in merged:
-                update = {name: value for name, value in item if value is not None}
-                earlier = merged[item.id]
-                update["scores"] = (earlier.scores or {}) | (item.scores or {})
-                merged[item.id] = earlier.model_copy(update=update)
+                merged[item.id] = updated(merged[item.id], item)
             elif not item.id and repeats:
                 repeats -= 1
             else:
@@ -39,6 +36,11 @@ def merge_interactions(parts: Iterable[LoggedSession]) -> dict[str, LoggedIntera
         for removed in part.removed_interactions or ():
             merged.pop(removed, None)
     return merged
+
+
+def updated(earlier: LoggedInteraction, later: LoggedInteraction) -> LoggedInteraction:
+    given = {name: value for name, value in later if value is not None}
+    return earlier.model_copy(update=given | {"scores": (earlier.scores or {}) | (later.scores or {})})
 
 
 def _sorted(message: dict[str, Any]) -> list[tuple[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from steplens.ingest.deepchecks.interactions import Addition, Change, converted, last_verdict, logged_in
 from steplens.ingest.intake import feedback_record, session_record
+from steplens.ingest.merging import updated
 from steplens.schemas.errors import Conflict, InvalidInput, NotFound
 from steplens.schemas.feedback import Feedback
 from steplens.schemas.logged import LoggedInteraction, LoggedSession
@@ -49,7 +50,7 @@ class VersionLog:
                 earlier = blank
             interaction = converted(addition, earlier.model_copy(update={"type": kind}))
             added[session_id].append(interaction)
-            known[name] = session_id, interaction
+            known[name] = session_id, updated(earlier, interaction)
             if addition.annotation:
                 feedback.append(self._feedback(session_id, name, addition.annotation, addition.annotation_reason))
         self.data.remember((session_id, each.id or "") for session_id, own in added.items() for each in own)

@@ -143,6 +143,13 @@ def test_an_id_is_one_interaction_in_each_version(deepchecks, project, client):
     assert stored(client)[generated].session_id == generated
 
 
+def test_two_updates_in_one_batch_keep_the_earlier_steps(deepchecks, project, client):
+    deepchecks.log_interaction(project, "v1", "PROD", reply("i", steps=[Step("route", "weather")]))
+    updates = [reply("i", output="Rain."), reply("i", information_retrieval=["a page"])]
+    deepchecks.log_batch_interactions(project, "v1", "PROD", updates)
+    assert [step.name for step in stored(client)["i"].steps] == ["route", "information_retrieval"]
+
+
 def test_spans(deepchecks, project, client):
     def span(name, kind, start, end, parent="root", **fields):
         return Span(name, name, "t1", kind, parent, NOW + start, NOW + end, **fields)
