@@ -1,15 +1,14 @@
 """Scores the records of whole files, with no store."""
 
-import multiprocessing
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor
 from itertools import chain
 from typing import NamedTuple
 
 from steplens.ingest.assembly import names_in
 from steplens.pipeline.local import evaluate_records
-from steplens.pipeline.pool import _prepare_process
+from steplens.pipeline.processes import scoring_executor
 from steplens.schemas.errors import Unavailable
 from steplens.schemas.records import Record
 from steplens.schemas.results import EvaluatedSession
@@ -37,7 +36,7 @@ def score_records(records: Sequence[Record], most_processes: int) -> Iterator[Ev
     if (processes := min(most_processes, steps // _STEPS_PER_PROCESS, len(groups))) < 2:
         yield from chain.from_iterable(map(_score, groups))
         return
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _prepare_process, (None,)) as pool:
+    with scoring_executor(processes) as pool:
         try:
             for scored in pool.map(_score, groups, chunksize=1 + len(groups) * _STEPS_PER_TASK // steps):
                 yield from scored
