@@ -12,7 +12,7 @@ import yaml
 from steplens.experiments.agents.callers import Function
 from steplens.experiments.agents.configs import check_agent
 from steplens.experiments.agents.secrets import with_changes
-from steplens.experiments.case_sources import cases_in_file
+from steplens.experiments.case_files import cases_in_file
 from steplens.experiments.checks import Model, numbered, validated
 from steplens.schemas.agents import AgentSpec, SetDefinition
 from steplens.schemas.comparison import GateOptions

@@ -7,7 +7,8 @@ from uuid import UUID, uuid4
 
 from steplens.experiments.agents.configs import Agents, StoredAgent, check_agent
 from steplens.experiments.agents.secrets import shown
-from steplens.experiments.case_sources import case_in_session, cases_in_file
+from steplens.experiments.case_files import cases_in_file
+from steplens.experiments.case_sessions import case_in_session
 from steplens.experiments.checks import CaseChecker, check_count, numbered, validated
 from steplens.experiments.plans import set_hash
 from steplens.schemas.agents import AgentSpec, SetDefinition

@@ -1,8 +1,6 @@
 """One session, a page of steps at a time. Raw records are read only for the parts that a user opens."""
 
 import time
-from collections import defaultdict
-from collections.abc import Sequence
 
 from fastapi import Request, Response
 from pydantic import Field
@@ -22,10 +20,10 @@ from steplens.schemas.judge import SessionKey
 from steplens.schemas.logged import Name, Strict
 from steplens.schemas.results import Rollup, ScoredInteraction
 from steplens.schemas.scores import Source
-from steplens.schemas.spans import Span
 from steplens.storage.store import Store
 from steplens.ui.rendering import Fields, go_to, page_router, render
 from steplens.ui.urls import Links, asked
+from steplens.ui.waterfall import as_tree, without_pauses
 
 router = page_router("/session")
 
@@ -104,12 +102,12 @@ def judges_prompt(request: Request, store: StoreDep) -> Response:
 def waterfall(request: Request, store: StoreDep) -> Response:
     query, rollup = _find(request, store)
     spans, start = original_spans(store, rollup), (query.start or 1) - 1
-    offsets, length = _without_pauses(spans)
+    offsets, length = without_pauses(spans)
     return render(
         request,
         "session/spans.html",
         rollup=rollup,
-        rows=_as_tree(spans)[start : start + _SPANS],
+        rows=as_tree(spans)[start : start + _SPANS],
         total=len(spans),
         start=start,
         page_size=_SPANS,
@@ -125,32 +123,6 @@ def span_details(request: Request, store: StoreDep) -> Response:
         if f"{span.trace_id}-{span.span_id}" == query.span:
             return render(request, "session/span.html", rollup=rollup, span=span)
     raise NotFound(f"session {rollup.session_id!r} has no span {query.span!r}")
-
-
-def _without_pauses(spans: Sequence[Span]) -> tuple[dict[int, int], int]:
-    """The busy time before each start, and in all. A user's pause would otherwise dwarf every span."""
-    offsets, paused, busy_until = {}, 0, 0
-    for span in spans:
-        paused += max(span.start_ns - busy_until, 0)
-        offsets[span.start_ns] = span.start_ns - paused
-        busy_until = max(busy_until, span.start_ns, span.end_ns)
-    return offsets, busy_until - paused
-
-
-def _as_tree(spans: Sequence[Span]) -> list[tuple[int, Span]]:
-    """Each span with its depth, after its parent. One whose parent is missing, or in a cycle, stands as a root."""
-    known = {(span.trace_id, span.span_id) for span in spans}
-    children: dict[tuple[str, str], list[Span]] = defaultdict(list)
-    for span in spans:
-        children[span.trace_id, span.parent_id].append(span)
-    roots = [span for span in spans if (span.trace_id, span.parent_id) not in known]
-    waiting, rows = [(0, span) for span in reversed([*roots, *spans])], {}
-    while waiting:
-        depth, span = waiting.pop()
-        if (key := (span.trace_id, span.span_id)) not in rows:
-            rows[key] = depth, span
-            waiting += [(depth + 1, child) for child in reversed(children[key])]
-    return list(rows.values())
 
 
 @router.post("/annotate")
