@@ -18,6 +18,12 @@ _LONGEST_SPANS: dict[Period, timedelta] = {
     "day": timedelta(days=92),
     "week": timedelta(weeks=80),
 }
+_LENGTHS: dict[Period, relativedelta] = {
+    "hour": relativedelta(hours=1),
+    "day": relativedelta(days=1),
+    "week": relativedelta(weeks=1),
+    "month": relativedelta(months=1),
+}
 _MOST_SLOTS = 120
 _LABELS = 5
 
@@ -70,10 +76,7 @@ def timeline(wanted: Filter, found: Facets) -> Timeline:
         last = max(last, datetime.now(UTC))
     first = min(last, (wanted.since or found.earliest).astimezone(UTC))
     period: Period = next((name for name, longest in _LONGEST_SPANS.items() if last - first <= longest), "month")
-    step = {"hour": relativedelta(hours=1), "day": relativedelta(days=1), "week": relativedelta(weeks=1)}.get(
-        period, relativedelta(months=1)
-    )
-    start, slots = _start_of(period, last), list[Slot]()
+    start, step, slots = _start_of(period, last), _LENGTHS[period], list[Slot]()
     while start + step > first and len(slots) < _MOST_SLOTS:
         end = start + step
         bounds = {"since": max(start, wanted.since or start), "until": min(end, wanted.until or end)}

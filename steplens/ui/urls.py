@@ -48,8 +48,9 @@ class Links:
         self._request = request
         self._gate: Gate = request.app.state.gate
         self.project = project_of(request, query.get("project"))
-        self.given: dict[str, Any] = {name: value for name, value in query.items() if value}
-        if metadata := [pair for pair in query.getlist("metadata") if pair]:
+        self.pairs = [(name, value) for name, value in query.multi_items() if value]
+        self.given: dict[str, Any] = dict(self.pairs)
+        if metadata := [value for name, value in self.pairs if name == "metadata"]:
             self.given["metadata"] = metadata
 
     def to(self, path: str, /, **parameters: Any) -> str:
