@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from benchmarks.measuring import print_table
 from steplens.experiments.gate.decision import decide, differences
 from steplens.experiments.gate.samples import Measure, Sample
 from steplens.experiments.gate.statistics import Floats
@@ -90,20 +91,22 @@ def rates(scenario: Scenario, cases: int, drop: float, trials: int) -> dict[Deci
     return {decision: counts[decision] / trials for decision in ("pass", "fail", "inconclusive")}
 
 
+def cells(scenario: Scenario, trials: int) -> list[str]:
+    by_drop = [[rates(scenario, cases, drop, trials) for cases in SIZES] for drop in (DROP, 0)]
+    return [
+        " / ".join(f"{100 * rate[decision]:.1f}" for rate in by_size)
+        for by_size in by_drop
+        for decision in ("fail", "pass")
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=2000)
     trials = parser.parse_args().trials
-    print(f"Percent of {trials:,} trials, at {' / '.join(map(str, SIZES))} cases.\n")
-    print("| Scores | Drop: fail (power) | Drop: pass | Equal: fail | Equal: pass |\n|---|---|---|---|---|")
-    for scenario in SCENARIOS:
-        by_drop = [[rates(scenario, cases, drop, trials) for cases in SIZES] for drop in (DROP, 0)]
-        cells = [
-            " / ".join(f"{100 * rate[decision]:.1f}" for rate in by_size)
-            for by_size in by_drop
-            for decision in ("fail", "pass")
-        ]
-        print(f"| {scenario.name} | {' | '.join(cells)} |", flush=True)
+    title = f"Percent of {trials:,} trials, at {' / '.join(map(str, SIZES))} cases"
+    headers = ("Scores", "Drop: fail (power)", "Drop: pass", "Equal: fail", "Equal: pass")
+    print_table(title, headers, ([scenario.name, *cells(scenario, trials)] for scenario in SCENARIOS))
 
 
 if __name__ == "__main__":

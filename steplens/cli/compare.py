@@ -60,10 +60,8 @@ def compare(
 
     options = given(margin=margin, tolerance=tolerance, confidence=confidence, scores=scores)
     options |= given(min_cases=min_cases, min_scored=min_scored)
-    gate_options, filters = (
-        GateOptions(**options),
-        given(source=source, environment=environment, since=since, until=until),
-    )
+    gate_options = GateOptions(**options)
+    filters = given(source=source, environment=environment, since=since, until=until)
     if versions or not (_is_run(baseline) or _is_run(candidate)):
         with connect(url, project) as client:
             with suppress(Unavailable):  # The gate weighs what is still waiting.
@@ -90,11 +88,15 @@ def write_comparison(comparison: "Comparison", *, junit: Path | None, markdown: 
 
     for path, render in ((junit, as_junit), (markdown, as_markdown)):
         if path:
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(render(comparison), encoding="utf-8")
-            except OSError as error:
-                raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
+            write_file(path, render(comparison))
+
+
+def write_file(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
 
 
 def print_comparison(comparison: "Comparison") -> None:

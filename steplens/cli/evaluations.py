@@ -159,8 +159,4 @@ def _print_alone(run: "RunReport", comparison: "Comparison") -> None:
 
 
 def _write(path: Path, run: "RunReport") -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(run.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    except OSError as error:
-        raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
+    gate.write_file(path, run.model_dump_json(indent=1) + "\n")

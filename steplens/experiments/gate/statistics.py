@@ -15,7 +15,6 @@ _GRID = 100
 
 
 class Estimate(NamedTuple):
-    difference: float
     low: float
     high: float
     p_value: float
@@ -37,7 +36,7 @@ def paired(differences: Floats, balanced: Floats, confidence: float) -> Estimate
     if p_value < (1 - confidence) / 2 and mean < 0:
         # The added cases are there to hold back a pass, not to cast doubt on a drop that the exact test has shown.
         high = min(0.0, mean + quantile * float(differences.std(ddof=1)) / math.sqrt(count))
-    return Estimate(mean, low, high, p_value)
+    return Estimate(low, high, p_value)
 
 
 def unpaired(baseline: Floats, candidate: Floats, confidence: float) -> Estimate:
@@ -50,7 +49,7 @@ def unpaired(baseline: Floats, candidate: Floats, confidence: float) -> Estimate
     freedom = error**4 / (variances[0] ** 2 / (len(baseline) - 1) + variances[1] ** 2 / (len(candidate) - 1))
     mean, shrunk = float(candidate.mean() - baseline.mean()), float(after.mean() - before.mean())
     low, high = _interval(mean, shrunk, _t_quantile(freedom, confidence) * error)
-    return Estimate(mean, low, high, float(stdtr(freedom, max(mean, shrunk) / error)))
+    return Estimate(low, high, float(stdtr(freedom, max(mean, shrunk) / error)))
 
 
 def sign_flip_test(differences: Floats) -> float:

@@ -36,8 +36,9 @@ class _Version:
         for group in groups:
             rows = slice(start, start := start + len(group.ids))
             means = np.reshape(group.means, (len(group.ids), len(group.properties))).T
-            for score, values in [*zip(group.properties, means, strict=True), (OVERALL, group.scores)]:
+            for score, values in zip(group.properties, means, strict=True):
                 columns[score][rows] = values
+            columns[OVERALL][rows] = group.scores
         self._values = {score: values[order] for score, values in columns.items()}
         self.score_names = set(columns)
 
