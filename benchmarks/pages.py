@@ -1,12 +1,13 @@
 """How long the web UI's pages take as sessions pile up, and as one session grows."""
 
+import statistics
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from benchmarks.measuring import median_ms, print_table
+from benchmarks.measuring import median_ms, print_table, seconds
 from benchmarks.servers import Steplens, running
 from steplens.demo.agent import SYSTEM_PROMPT, TOOLS, Conversation
 
@@ -47,14 +48,25 @@ def _log(server: Steplens, sessions: list[dict[str, Any]]) -> None:
     server.wait_until_scored()
 
 
+def _after_a_write_ms(server: Steplens, path: str) -> float:
+    """A session is sent again before each request, so that no earlier answer can serve."""
+    times = []
+    for _ in range(7):
+        _log(server, [_session(0)])
+        times.append(seconds(partial(server.http.get, path)))
+    return 1000 * statistics.median(times)
+
+
 def page_times(server: Steplens, sizes: Sequence[int]) -> None:
     columns, stored = [], 0
     for size in sizes:
         for start in range(stored, size, _BATCH):
             _log(server, [_session(case) for case in range(start, min(start + _BATCH, size))])
         stored = size
+        columns.append([_after_a_write_ms(server, path) for path in _PAGES.values()])
         columns.append([median_ms(partial(server.http.get, path)) for path in _PAGES.values()])
-    print_table("Pages, ms", ["", *(f"{size:,} sessions" for size in sizes)], zip(_PAGES, *columns, strict=True))
+    headers = [f"{size:,} sessions, {when}" for size in sizes for when in ("after a write", "again")]
+    print_table("Pages, ms", ["", *headers], zip(_PAGES, *columns, strict=True))
 
 
 def opening_times(server: Steplens, lengths: Sequence[int]) -> None:
