@@ -8,13 +8,15 @@ import signal
 import threading
 from concurrent.futures import ProcessPoolExecutor
 
-from steplens.logs import current_formatter, log_with
+from steplens.logs import log_with
 
 
-def scoring_executor(processes: int, *, niceness: int = 0) -> ProcessPoolExecutor:
-    """Its processes log as this one does, leave an interrupt to it, and end with it."""
+def scoring_executor(
+    processes: int, formatter: logging.Formatter | None = None, niceness: int = 0
+) -> ProcessPoolExecutor:
+    """Its processes leave an interrupt to this one, and end with it."""
     context = multiprocessing.get_context("spawn")  # the embedded engine does not survive a fork
-    return ProcessPoolExecutor(processes, context, _prepare, (current_formatter(), niceness))
+    return ProcessPoolExecutor(processes, context, _prepare, (formatter, niceness))
 
 
 def _prepare(formatter: logging.Formatter | None, niceness: int) -> None:
