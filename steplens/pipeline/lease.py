@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Protocol
 from uuid import uuid4
 
+from steplens.pipeline.loop import Loop
 from steplens.schemas.errors import Unavailable
 from steplens.settings import Settings
 from steplens.storage.claims import StoredClaims
@@ -45,27 +46,30 @@ class Lease:
         self._held_until = -math.inf if claims else math.inf
         self._is_requested = False
         self._in_use = threading.Lock()
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._keep, args=[claims], name=f"{name}-lease", daemon=True)
+        self._loop = Loop(f"keeping the {name}'s lease", self._keep, _TICK_SECONDS + seconds / 10)
 
     @property
     def is_held(self) -> bool:
         return time.monotonic() < self._held_until
 
+    def has_lasted(self, term: int) -> bool:
+        return self.is_held and self.term == term
+
     def start(self) -> None:
         if self._claims:
-            self._thread.start()
+            self._loop.start()
 
     def stop(self) -> None:
-        self._stopping.set()
+        self._loop.stop()
         if self._claims:
-            self._thread.join()
+            with suppress(Unavailable):
+                self._hand_on(self._claims)
 
     @contextmanager
     def within(self, term: int) -> Iterator[None]:
         """Keep the lease from being handed on meanwhile."""
         with self._in_use:
-            if not self.is_held or self.term != term:
+            if not self.has_lasted(term):
                 raise Superseded
             yield
 
@@ -76,29 +80,23 @@ class Lease:
             deadline, self._is_requested = time.monotonic() + 4 * self._seconds, True
             try:
                 while not self.is_held:
-                    if time.monotonic() > deadline or self._stopping.wait(_TICK_SECONDS / 10):
+                    if time.monotonic() > deadline or self._loop.stopping.wait(_TICK_SECONDS / 10):
                         raise Unavailable(f"the {self._name} could not be paused")
             finally:
                 self._is_requested = False
             term = self.term
             try:
                 yield
-                if not self.is_held or self.term != term:
+                if not self.has_lasted(term):
                     raise Unavailable(f"the {self._name} could not be kept paused")
             finally:
                 self.term += 1
 
-    def _keep(self, claims: Claims) -> None:
-        while not self._stopping.is_set():
-            try:
-                self._tick(claims)
-            except Unavailable as error:
-                log.error("the %s's lease could not be checked: %s", self._name, error)
-                self._stopping.wait(self._seconds / 10)
-            # Claimants that met, and both stepped back, must not meet again.
-            self._stopping.wait(_TICK_SECONDS * random.uniform(0.5, 1))
-        with suppress(Unavailable):
-            self._hand_on(claims)
+    def _keep(self) -> float:
+        if self._claims:
+            self._tick(self._claims)
+        # Claimants that met, and both stepped back, must not meet again.
+        return _TICK_SECONDS * random.uniform(0.5, 1)
 
     def _tick(self, claims: Claims) -> None:
         if self._is_requested and not self.is_held:

@@ -3,7 +3,6 @@
 import html
 import json
 import logging
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -13,8 +12,8 @@ from pydantic import BaseModel, Field, HttpUrl, Secret
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from steplens.pipeline.alerts.signals import is_new, score_change
+from steplens.pipeline.loop import Loop
 from steplens.schemas.alerts import Alert
-from steplens.schemas.errors import Unavailable
 from steplens.schemas.failures import FailureQuery
 from steplens.schemas.filters import MAX_PAGE
 from steplens.storage.database import Database
@@ -54,33 +53,26 @@ class Watch:
         self._is_on_duty = is_on_duty
         self._window = timedelta(minutes=settings.window_minutes)
         self._raised = Documents(database, "alert", _Raised)
-        self._stopping = threading.Event()
-        self._thread: threading.Thread | None = None
+        self._loop = Loop("alerting", self._turn, retry_seconds=0)
 
     def start(self) -> None:
-        if url := self._settings.webhook_url:
-            self._thread = threading.Thread(target=self._run, args=[str(url.get_secret_value())], name="alerts")
-            self._thread.start()
+        self._loop.start()
 
     def stop(self) -> None:
-        self._stopping.set()
-        if self._thread:
-            self._thread.join()
+        self._loop.stop()
 
-    def _run(self, url: str) -> None:
-        while not self._stopping.wait(self._settings.interval_seconds):
-            try:
-                if self._is_on_duty():
-                    self._look()
-                    self._deliver(url)
-            except Exception as error:
-                log.error("alerts will be looked for again: %s", error, exc_info=not isinstance(error, Unavailable))
+    def _turn(self) -> float:
+        url = self._settings.webhook_url
+        if not self._loop.stopping.wait(self._settings.interval_seconds) and url and self._is_on_duty():
+            self._look()
+            self._deliver(str(url.get_secret_value()))
+        return 0
 
     def _look(self) -> None:
         # The very newest sessions are still going on, and would score as if they had been left unfinished.
         until = datetime.now(UTC) - timedelta(seconds=self._settings.interval_seconds)
         for place, windows in score_windows(self._database, until - _BASELINE, until, self._window).items():
-            if windows[0].age == 0 and not self._stopping.is_set():
+            if windows[0].age == 0 and not self._loop.stopping.is_set():
                 found = dict([*self._drops(*place, windows), *self._new_failures(*place, windows, until)])
                 raised = self._raised.find(project=place[0])
                 if self._is_on_duty():
@@ -122,7 +114,7 @@ class Watch:
         for key, raised in self._raised.find().items():
             if raised.is_delivered or datetime.now(UTC) - raised.alert.raised_at > _NEWS:
                 continue
-            if self._stopping.is_set() or not self._is_on_duty():
+            if self._loop.stopping.is_set() or not self._is_on_duty():
                 return
             # The URL is often a secret, so no message quotes it.
             try:

@@ -17,6 +17,7 @@ from steplens.pipeline.judging.hearing import Hearing
 from steplens.pipeline.judging.policy import skipped
 from steplens.pipeline.judging.rubrics import rubrics_of
 from steplens.pipeline.lease import Lease
+from steplens.pipeline.loop import Loop
 from steplens.schemas.errors import NotFound, Unavailable
 from steplens.schemas.judge import JudgeStatus, SessionKey, Standing
 from steplens.storage.documents import Documents, Key
@@ -57,8 +58,7 @@ class Runner:
         self._may_owe = True
         self._taken: set[SessionKey] = set()
         self._queue: queue.SimpleQueue[Work | None] = queue.SimpleQueue()
-        self._woken = threading.Event()
-        self._stopping = threading.Event()
+        self._loop = Loop("judging", self._dispatch, _POLL_SECONDS)
         self._threads: list[threading.Thread] = []
 
     def start(self) -> None:
@@ -72,31 +72,29 @@ class Runner:
             # Turning the judge on must not send a provider all that was ever stored.
             self._advance(time.time_ns())
         self._lease.start()
-        self._threads = [threading.Thread(target=self._dispatch, name="judge-dispatch", daemon=True)]
+        self._loop.start()
         for _ in range(self.settings.concurrency):
             self._threads.append(threading.Thread(target=self._serve, args=[self.judge], name="judge", daemon=True))
-        for thread in self._threads:
-            thread.start()
+            self._threads[-1].start()
 
     def stop(self) -> None:
         """A call that takes longer than a moment is abandoned. It stays charged, and its session stays owed."""
-        self._stopping.set()
-        self._woken.set()
-        if self.judge:
-            self.judge.close()
+        if not self.judge:
+            return
+        deadline = time.monotonic() + _SHUTDOWN_SECONDS
+        self._loop.stop(_SHUTDOWN_SECONDS)
+        self.judge.close()
         for _ in self._threads:
             self._queue.put(None)
-        deadline = time.monotonic() + _SHUTDOWN_SECONDS
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
-        if self.judge:
-            self._lease.stop()
+        self._lease.stop()
 
     def request(self, sessions: Iterable[SessionKey], *, forced: bool) -> None:
         now = time.time_ns()
         self.work.put(Work(session, now, now, requested=True, forced=forced) for session in sessions)
         self.obstacle, self._paused_until, self._may_owe = None, 0, True
-        self._woken.set()
+        self._loop.woken.set()
 
     def status(self, project: str | None) -> JudgeStatus:
         limits = self.settings.model_dump(include=set(JudgeStatus.model_fields))
@@ -106,18 +104,16 @@ class Runner:
             obstacle = Standing(state="error", cause="failed", reason=failure)
         return JudgeStatus(**limits, owed=owed, requested=requested, obstacle=obstacle, spent=self._budget.spent())
 
-    def _dispatch(self) -> None:
-        while not self._stopping.is_set():
-            self._woken.clear()
-            try:
-                self._follow_other_servers()
-                if self._lease.is_held:
-                    self._list_arrivals()
-                    self._hand_out()
-            except Exception as error:
-                log.error("judging will try again: %s", error, exc_info=not isinstance(error, Unavailable))
-                self._may_owe = True
-            self._woken.wait(_POLL_SECONDS)
+    def _dispatch(self) -> float:
+        try:
+            self._follow_other_servers()
+            if self._lease.is_held:
+                self._list_arrivals()
+                self._hand_out()
+        except Exception:
+            self._may_owe = True
+            raise
+        return _POLL_SECONDS
 
     def _follow_other_servers(self) -> None:
         """Any of them can request work, and whichever has the lease lists it."""
@@ -145,7 +141,7 @@ class Runner:
             self._advance(revision)
             # Catch up quickly, but let arrivals gather while the list is nearly up to date.
             if time.time_ns() - revision > 10 * _POLL_SECONDS * 1e9:
-                self._woken.set()
+                self._loop.woken.set()
 
     def _advance(self, revision: int) -> None:
         self._cursors.put({Key(""): _Cursor(revision=revision)})
@@ -162,12 +158,12 @@ class Runner:
                 self._queue.put(work)
 
     def _serve(self, judge: Judge) -> None:
-        while (work := self._queue.get()) and not self._stopping.is_set():
+        while (work := self._queue.get()) and not self._loop.stopping.is_set():
             try:
                 if self._lease.is_held and time.monotonic() >= self._paused_until:
                     self.work.update(self._attempt(judge, work))
                     if self._queue.empty():
-                        self._woken.set()
+                        self._loop.woken.set()
             except Unavailable as error:
                 log.error("judging will try again: %s", error)
             finally:
@@ -192,7 +188,7 @@ class Runner:
             self._pause(Standing(state="over_budget", cause="over_budget", reason=f"Over budget: {error}."))
             return work
         except JudgeDown as error:
-            if self._stopping.is_set():
+            if self._loop.stopping.is_set():
                 return work
             reason = f"The judge is down, and will be tried again: {error}"
             self._pause(Standing(state="error", cause="judge_down", reason=reason))
