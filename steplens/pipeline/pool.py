@@ -6,21 +6,23 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
-from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
 from steplens.logs import current_formatter, log_with
-from steplens.pipeline.derive import Job, add_failure, derive
+from steplens.pipeline import blame
+from steplens.pipeline.blame import Lost
+from steplens.pipeline.blame import Pending as Pending
+from steplens.pipeline.derive import Job, derive
 from steplens.schemas.errors import Unavailable
+from steplens.schemas.records import DEFAULT_PROJECT, Record
 from steplens.storage.rows import Rows
 
 _JOB_SECONDS = 300
-
-Pending = Callable[[], list[Rows]]
-"""Waits for the rows of a job."""
+_SAMPLE = b"""{"session_id": "sample", "interactions": [
+    {"type": "tool_use", "input": "Is it cold in Oslo?", "action": "weather(city='Oslo')", "tool_response": "3 C"},
+    {"type": "generation", "input": "Is it cold in Oslo?", "output": "Yes, it is 3 C."}]}"""
 
 
 class Workers(Protocol):
@@ -39,13 +41,13 @@ class ProcessPool:
     def __init__(self, processes: int) -> None:
         self._processes = processes
         self._pool: ProcessPoolExecutor | None = None
-        self._is_shared = False
+        self._unfinished: set[Future[Rows]] = set()
+        self._is_proven = False
         self._is_closed = False
         self._lock = threading.RLock()
 
     def submit(self, job: Job) -> Pending:
-        self._is_shared = True
-        return partial(self._results, job, self._start(job))
+        return blame.submit(self, job)
 
     def forget(self) -> None:
         """They are few, and letting them end costs less than starting processes again."""
@@ -54,32 +56,42 @@ class ProcessPool:
         self._is_closed = True
         self._kill()
 
-    def _start(self, job: Job) -> Future[Rows]:
+    def start(self, job: Job) -> Pending:
         with self._lock:
             self._check_open()
             try:
-                return self._running().submit(derive, job)
+                future = self._running().submit(derive, job)
             except BrokenExecutor:
                 self._kill()
-                return self._running().submit(derive, job)
+                future = self._running().submit(derive, job)
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+        return partial(self._rows, future)
 
-    def _results(self, job: Job, future: Future[Rows], *, alone: bool = False) -> list[Rows]:
-        """When a process dies or hangs, halve the job until the one session that causes it is found."""
+    def isolate(self) -> None:
+        if not all(future.done() for future in list(self._unfinished)):
+            self._kill()
+        self.prove()
+
+    def prove(self) -> None:
+        """A process that cannot score any session, as for lack of memory, must not get one blamed."""
+        if not self._is_proven:
+            try:
+                self.start(Job([[Record(DEFAULT_PROJECT, "session", "sample", _SAMPLE)]], {}, 0))()
+            except Lost as lost:
+                raise Unavailable(f"not even a sample session can be scored: {lost}") from None
+            self._is_proven = True
+
+    def _rows(self, future: Future[Rows]) -> list[Rows]:
         try:
             return [future.result(_JOB_SECONDS)]
-        except (BrokenExecutor, CancelledError, TimeoutError) as error:
+        except TimeoutError:
+            self._kill()
+            raise Lost("it hung", needed=1) from None
+        except (BrokenExecutor, CancelledError):
             self._check_open()
-            # Only a job that ran with no other can be blamed.
-            if self._is_shared or alone:
-                self._is_shared = False
-                self._kill()
-            if alone and len(job.groups) == 1:
-                rows = Rows(job.derived_at)
-                add_failure(rows, job.groups[0], "it hung" if isinstance(error, TimeoutError) else "its process died")
-                return [rows]
-        half = -(-len(job.groups) // 2) if alone else len(job.groups)
-        halves = [replace(job, groups=groups) for groups in (job.groups[:half], job.groups[half:]) if groups]
-        return [rows for each in halves for rows in self._results(each, self._start(each), alone=True)]
+            self._is_proven = False
+            raise Lost("its process died") from None
 
     def _check_open(self) -> None:
         if self._is_closed:
@@ -94,7 +106,7 @@ class ProcessPool:
 
     def _kill(self) -> None:
         with self._lock:
-            pool, self._pool = self._pool, None
+            pool, self._pool, self._is_proven = self._pool, None, False
             if pool:
                 for process in list((pool._processes or {}).values()):
                     process.kill()

@@ -22,8 +22,8 @@ class JobKeys(NamedTuple):
     """A message holds only the id of its job, so sending it again is cheap."""
 
     job: str
-    running: str
-    """Exists for as long as a worker keeps renewing it."""
+    taken: str
+    """A worker keeps renewing it, so the time that it has left tells how long the worker has been silent."""
     rows: str
 
 

@@ -3,6 +3,7 @@
 import logging
 import queue
 import threading
+from contextlib import suppress
 from typing import Any
 
 import dramatiq
@@ -15,7 +16,6 @@ from steplens.schemas.errors import Unavailable
 log = logging.getLogger(__name__)
 
 _IDLE_POLL_MS = 100
-_SHUTDOWN_MS = 10_000
 
 
 class Worker:
@@ -28,7 +28,7 @@ class Worker:
         self._idle: queue.LifoQueue[ProcessPool] = queue.LifoQueue()
         for pool in self._pools:
             self._idle.put(pool)
-        self._running: set[str] = set()
+        self._taken: set[str] = set()
 
     def run(self, stopping: threading.Event) -> None:
         broker = self._connection.broker
@@ -42,42 +42,46 @@ class Worker:
             while not stopping.wait(self._connection.lease_ms / 3000):
                 self._renew()
         finally:
-            consumer.stop(_SHUTDOWN_MS)
+            consumer.stop(self._connection.lease_ms // 2)
+            unfinished = list(self._taken)
             for pool in self._pools:
                 pool.close()
+            # They are handed back, or this worker would seem to have died of them.
+            with suppress(Unavailable), reaching_redis():
+                for key in unfinished:
+                    self._redis.delete(key)
 
     def _take(self, job_id: str) -> None:
-        keys = self._connection.keys(job_id)
+        pool = self._idle.get()
         try:
+            pool.prove()
             with reaching_redis():
-                # A job's message can come more than once.
-                if self._redis.set(keys.running, 1, nx=True, px=self._connection.lease_ms):
-                    self._derive(keys)
-                    self._redis.delete(keys.running)
+                self._derive(self._connection.keys(job_id), pool)
         except Unavailable as error:
             log.warning("a job is left for the server to send again: %s", error)
-
-    def _derive(self, keys: JobKeys) -> None:
-        text: Any = self._redis.get(keys.job)
-        if text is None:
-            return
-        pool = self._idle.get()
-        self._running.add(keys.running)
-        try:
-            results = pool.submit(read_job(text))()
         finally:
-            self._running.discard(keys.running)
             self._idle.put(pool)
+
+    def _derive(self, keys: JobKeys, pool: ProcessPool) -> None:
+        text: Any = self._redis.get(keys.job)
+        # A job's message can come more than once.
+        if text is None or not self._redis.set(keys.taken, 1, nx=True, px=self._connection.kept_ms):
+            return
+        self._taken.add(keys.taken)
         handing_in = self._redis.pipeline()
-        handing_in.rpush(keys.rows, write_rows(results))
-        handing_in.pexpire(keys.rows, self._connection.kept_ms)
-        handing_in.delete(keys.job)
-        handing_in.execute()
+        try:
+            handing_in.rpush(keys.rows, write_rows(pool.submit(read_job(text))()))
+            handing_in.pexpire(keys.rows, self._connection.kept_ms)
+            handing_in.delete(keys.job)
+        finally:
+            self._taken.discard(keys.taken)
+            handing_in.delete(keys.taken)
+            handing_in.execute()
 
     def _renew(self) -> None:
         try:
             with reaching_redis():
-                for key in list(self._running):
-                    self._redis.pexpire(key, self._connection.lease_ms)
+                for key in list(self._taken):
+                    self._redis.pexpire(key, self._connection.kept_ms)
         except Unavailable as error:
             log.warning("%s", error)
