@@ -14,10 +14,17 @@ class JsonFormatter(logging.Formatter):
             "logger": record.name,
             "process": record.process,
             "message": record.getMessage(),
+            **getattr(record, "fields", {}),
         }
         if record.exc_info:
             entry["exception"] = self.formatException(record.exc_info)
         return json.dumps(entry)
+
+
+def log_event(log: logging.Logger, event: str, **fields: object) -> None:
+    """Something that an audit looks for. In JSON, each field is a key of its own."""
+    details = "".join(f" {name}={value!r}" for name, value in fields.items())
+    log.info("%s%s", event, details, extra={"fields": {"event": event, **fields}})
 
 
 def start_logging(style: str, level: str) -> None:

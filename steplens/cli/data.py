@@ -19,19 +19,26 @@ if TYPE_CHECKING:
     from steplens.settings import Settings
 
 commands = typer.Typer()
+ProjectOrDefault = Annotated[str | None, typer.Option(envvar="STEPLENS_PROJECT", help="By default `default`.")]
 
 
-def settings_for(data: Path | None) -> "Settings":
-    """A directory that is named comes before a ClickHouse server in the environment."""
+def working_directly(data: Path | None) -> "Settings":
+    """For a command that opens the store itself, and so logs as a server would.
+
+    A directory that is named comes before a ClickHouse server in the environment.
+    """
+    from steplens.logs import start_logging
     from steplens.settings import Settings
 
-    return Settings(data=data, clickhouse_url=None, clickhouse_cluster=None) if data else Settings()
+    settings = Settings(data=data, clickhouse_url=None, clickhouse_cluster=None) if data else Settings()
+    start_logging(settings.log_format, settings.log_level)
+    return settings
 
 
 @commands.command()
 def delete(
     session_ids: Annotated[list[str] | None, typer.Argument(metavar="[SESSION]...", help="Session ids.")] = None,
-    project: Annotated[str | None, typer.Option(envvar="STEPLENS_PROJECT", help="By default `default`.")] = None,
+    project: ProjectOrDefault = None,
     version: Version = None,
     environment: str | None = None,
     verdict: Annotated[str | None, typer.Option(help="good, bad or unknown.")] = None,
@@ -75,7 +82,7 @@ def delete(
 @commands.command()
 def retention(
     days: Annotated[str | None, typer.Argument(help="A number of days, or `off`. Leave out to show it.")] = None,
-    project: Annotated[str | None, typer.Option(envvar="STEPLENS_PROJECT", help="By default `default`.")] = None,
+    project: ProjectOrDefault = None,
     url: Url = None,
 ) -> None:
     """Show or set how long a project keeps its sessions. Older ones are deleted at once, and then every hour."""
@@ -134,7 +141,7 @@ def _read_directory(data: Path, write: Callable[[bytes], object]) -> None:
 
     if not (data / "clickhouse").is_dir():
         raise NotFound(f"there is no data directory {data}")
-    with closing(Store(settings_for(data))) as store:
+    with closing(Store(working_directly(data))) as store:
         write_backup(store.database, write)
 
 
@@ -149,7 +156,7 @@ def restore(
     from steplens.storage.migrate import migrate
 
     backup.check_backup(file)
-    settings = settings_for(data)
+    settings = working_directly(data)
     with closing(Database(settings)) as database:
         if database.directory:
             database.directory.keep_temporary_files()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steplens.cli.data import settings_for
+from steplens.cli.data import working_directly
 from steplens.cli.shared import AsJson, Project, Url, connect, console, errors, print_json, print_table
 from steplens.schemas.errors import NotFound, Unavailable
 
@@ -51,7 +51,7 @@ def _opened(url: str | None, data: Path | None, *, may_be_new: bool = False) -> 
 
         if data and not may_be_new and not data.is_dir():
             raise NotFound(f"there is no data directory {data}")
-        with closing(Store(settings_for(data))) as store:
+        with closing(Store(working_directly(data))) as store:
             yield store.keys
         return
     try:

@@ -4,6 +4,7 @@ The file is one checksummed Zstandard frame. In it are a line of JSON that names
 each a line of JSON followed by as many bytes of ClickHouse's RowBinaryWithNamesAndTypes.
 """
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from steplens.logs import log_event
 from steplens.schemas.errors import Conflict, InvalidInput
 from steplens.storage.database import Database
 from steplens.storage.documents import Documents, Key
@@ -21,6 +23,8 @@ if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
+
+log = logging.getLogger(__name__)
 
 _FORMAT = "RowBinaryWithNamesAndTypes"
 _BLOCK_BYTES = 8 * 2**20
@@ -44,12 +48,14 @@ class _Block(BaseModel):
 
 def write_backup(database: Database, write: Callable[[bytes], object]) -> None:
     """Nothing may derive meanwhile. If this fails midway, what was written is recognisably cut off."""
+    log_event(log, "backup_started")
     compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1})
     write(compressor.compress(_line(_Manifest(steplens="backup", format=current_format())), compressor.FLUSH_BLOCK))
     for table in sorted(database.tables(), key=lambda name: _ORDER.get(name, 0)):
         for rows in _blocks_of(database, table):
             write(compressor.compress(_line(_Block(table=table, size=len(rows))) + rows, compressor.FLUSH_BLOCK))
     write(compressor.flush())
+    log_event(log, "backup_finished")
 
 
 def check_backup(path: Path) -> None:
@@ -63,6 +69,7 @@ def restore(database: Database, path: Path) -> None:
     mark, tables = Documents(database, _RESTORING, _Manifest), database.tables()
     if not mark.get(Key("")) and any(_holds_data(database, table) for table in tables):
         raise Conflict("the target already holds data; restore into an empty directory or database")
+    log_event(log, "restore_started", file=str(path))
     mark.put({Key(""): _Manifest(steplens="backup", format=current_format())})
     for table in tables:
         database.delete(table, f"kind != '{_RESTORING}'" if table == "documents" else "true")
@@ -72,6 +79,7 @@ def restore(database: Database, path: Path) -> None:
         with database.client() as client:
             client.raw_insert(table, insert_block=rows, fmt=_FORMAT, settings=database.once())
     database.delete("documents", f"kind = '{_RESTORING}'")
+    log_event(log, "restore_finished", file=str(path))
 
 
 def refuse_half_restored(database: Database) -> None:

@@ -1,5 +1,6 @@
 """API keys, stored as hashes and checked from memory."""
 
+import logging
 import secrets
 import threading
 import time
@@ -9,10 +10,13 @@ from hashlib import sha256
 
 from pydantic import BaseModel
 
+from steplens.logs import log_event
 from steplens.schemas.errors import InvalidInput, NotFound
 from steplens.schemas.keys import ApiKey, KeyRequest, NewKey
 from steplens.storage.database import Database
 from steplens.storage.documents import Documents, Key
+
+log = logging.getLogger(__name__)
 
 KEY_PREFIX = "slk_"
 SECRET_KIND = "secret"
@@ -62,7 +66,7 @@ class Keys:
             created_at=datetime.now(UTC),
             **wanted.model_dump(exclude={"all_projects"}),
         )
-        self._save(_StoredKey(key=key, digest=digest_of(proof_of(token))))
+        self._save(_StoredKey(key=key, digest=digest_of(proof_of(token))), "key_created")
         return NewKey(**dict(key), key=token)
 
     def all(self, project: str | None) -> list[ApiKey]:
@@ -75,11 +79,12 @@ class Keys:
         if not stored or project not in (None, stored.key.project):
             raise NotFound("there is no key with this id")
         stored.key.revoked_at = stored.key.revoked_at or datetime.now(UTC)
-        self._save(stored)
+        self._save(stored, "key_revoked")
         return stored.key
 
-    def _save(self, stored: _StoredKey) -> None:
+    def _save(self, stored: _StoredKey, event: str) -> None:
         self._documents.put({Key("", stored.key.id): stored})
+        log_event(log, event, key_id=stored.key.id, role=stored.key.role, project=stored.key.project)
         self.reload()
 
 
