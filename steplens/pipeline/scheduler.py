@@ -1,25 +1,25 @@
 """Finds owed work, hands it to the workers, and stores what they derive."""
 
-import logging
-import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from steplens.pipeline import grouping
+from steplens.pipeline.blame import Pending
 from steplens.pipeline.bursts import Bursts
 from steplens.pipeline.derive import Job
 from steplens.pipeline.lease import Lease, Superseded
-from steplens.pipeline.pool import Pending, Workers
-from steplens.schemas.errors import Unavailable
+from steplens.pipeline.loop import Loop
+from steplens.pipeline.pool import Workers
 from steplens.schemas.records import Record
 from steplens.storage.clock import Clock
 from steplens.storage.links import Node
 from steplens.storage.records import Owed
+from steplens.storage.rows import Placement
 from steplens.storage.store import Store
 
-log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
 _ROUND_BYTES = 16 * 2**20
@@ -49,23 +49,22 @@ class Scheduler:
     def __init__(self, store: Store, workers: Workers, lease: Lease) -> None:
         self.lease = lease
         self.derived_records = 0
+        self.mend: Callable[[Collection[Placement]], None] = lambda late: None
+        """Set by whatever deletes. It is called exclusively, for rows that were written after the lease had passed."""
         self._store = store
         self._workers = workers
-        self._woken = threading.Event()
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="scheduler", daemon=True)
+        self._late: set[Placement] = set()
+        self._loop = Loop("scoring", self._turn, _POLL_SECONDS)
 
     def start(self) -> None:
-        self._store.writer.listeners.append(self._woken.set)
+        self._store.writer.listeners.append(self._loop.woken.set)
         self.lease.start()
-        self._thread.start()
+        self._loop.start()
 
     def stop(self) -> None:
-        self._stopping.set()
-        self._woken.set()
+        self._loop.stopping.set()
         self._workers.close()
-        self._thread.join()
-        self._workers.forget()
+        self._loop.stop()
         self.lease.stop()
 
     def exclusively(self, action: Callable[[], Item]) -> Item:
@@ -76,29 +75,27 @@ class Scheduler:
         with self.lease.seized():
             return action()
 
-    def _run(self) -> None:
-        while not self._stopping.is_set():
-            try:
-                if self.lease.is_held:
+    def _turn(self) -> float:
+        try:
+            if self.lease.is_held and not self._late:
+                with suppress(Superseded):
                     self._work(self.lease.term)
-                else:
-                    self._stopping.wait(_POLL_SECONDS / 10)
-            except Superseded:
-                self._workers.forget()
-            except Exception as error:
-                self._workers.forget()
-                if not self._stopping.is_set():
-                    log.error("scoring will try again: %s", error, exc_info=not isinstance(error, Unavailable))
-                    self._stopping.wait(_POLL_SECONDS)
+                return 0
+            return _POLL_SECONDS / 10
+        finally:
+            self._workers.forget()
+            if self._late:
+                self.exclusively(lambda: self.mend(self._late))
+                self._late.clear()
 
     def _work(self, term: int) -> None:
         steps: deque[_Step] = deque()
-        bursts = Bursts(self._store.records.stored, self._stopping)
+        bursts = Bursts(self._store.records.stored, self._loop.stopping)
         with self.lease.within(term):
             clock = Clock(after=self._store.derived.last_derived_at())
-        while not self._stopping.is_set():
+        while not self._loop.stopping.is_set():
             bursts.wait_out()
-            self._woken.clear()
+            self._loop.woken.clear()
             under_way = {batch for step in steps for batch in step.owed.batches}
             with self.lease.within(term):
                 owed = self._store.records.owed(_ROUND_BYTES, skipping=under_way)
@@ -111,7 +108,7 @@ class Scheduler:
                 self._finish(steps.popleft(), term)
             else:
                 bursts.caught_up()
-                self._woken.wait(_POLL_SECONDS)
+                self._loop.woken.wait(_POLL_SECONDS)
 
     def _plan(self, owed: Owed, clock: Clock, term: int) -> Iterator[_Step]:
         with self.lease.within(term):
@@ -130,7 +127,11 @@ class Scheduler:
     def _finish(self, step: _Step, term: int) -> None:
         results = [rows for pending in step.jobs for rows in pending()]
         with self.lease.within(term):
-            self._store.derived.replace(step.replaced, results, step.derived_at)
+            try:
+                self._store.derived.replace(step.replaced, results, step.derived_at)
+            finally:
+                if not self.lease.has_lasted(term):
+                    self._late.update(placement for rows in results for placement in rows.placements)
             if step.settles:
                 self._store.records.settle(step.owed)
                 self.derived_records += step.owed.records

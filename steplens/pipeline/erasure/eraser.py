@@ -1,10 +1,9 @@
 """Hides what is deleted before the request is answered, and purges it in the background."""
 
 import logging
-import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
@@ -12,7 +11,9 @@ from typing import Literal
 from uuid import uuid4
 
 from steplens.ingest.assembly import names_in
-from steplens.pipeline.erasure.planning import Planner, Targets
+from steplens.logs import log_event
+from steplens.pipeline.erasure.planning import Planner, Targets, plan_for_late_rows
+from steplens.pipeline.loop import Loop
 from steplens.pipeline.scheduler import Scheduler
 from steplens.schemas.deletions import Deletion, Retention
 from steplens.schemas.errors import NotFound, Unavailable
@@ -24,6 +25,7 @@ from steplens.storage.documents import Documents, Key
 from steplens.storage.erasure import Erasure, Plan, matching_sessions
 from steplens.storage.links import links_of
 from steplens.storage.masking.masker import Masker
+from steplens.storage.rows import Placement, Rows
 from steplens.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -47,18 +49,16 @@ class Eraser:
         self._plans = Documents(store.database, "erasure_plan", Plan)
         self._receipts = Documents(store.database, "deletion", Deletion)
         self._retentions = Documents(store.database, "retention", Retention)
-        self._expire_at = 0.0
-        self._woken = threading.Event()
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="eraser", daemon=True)
+        self._enforced: dict[Key, Retention] = {}
+        self._enforce_at = 0.0
+        self._loop = Loop("erasing", self._turn, _IDLE_SECONDS)
+        scheduler.mend = self._mend
 
     def start(self) -> None:
-        self._thread.start()
+        self._loop.start()
 
     def stop(self) -> None:
-        self._stopping.set()
-        self._woken.set()
-        self._thread.join()
+        self._loop.stop()
 
     def delete_sessions(self, project: str, session_ids: Iterable[str], version: str | None) -> Deletion:
         receipt = _receipt(project, "sessions")
@@ -84,7 +84,7 @@ class Eraser:
         def erase() -> None:
             receipt.sessions = self._store.statistics.status(project).sessions
             last = Erasure(self._store.database, project).last_revision()
-            self._begin(receipt, Plan(project=project, began_at=time.time_ns(), through=last))
+            self._begin(receipt.id, Plan(project=project, began_at=time.time_ns(), through=last))
 
         self._store.writer.flush()
         self._scheduler.exclusively(erase)
@@ -108,14 +108,14 @@ class Eraser:
 
     def set_retention(self, project: str, retention: Retention) -> None:
         self._retentions.put({Key(project): retention})
-        self._expire_at = 0
-        self._woken.set()
+        self._enforce_at = 0
+        self._loop.woken.set()
 
     def _catch_up(self) -> bool:
         """Wait a while for all that was acknowledged so far to be derived."""
         now, deadline = time.time_ns(), time.monotonic() + _CATCH_UP_SECONDS
         while not self._is_derived(now):
-            if time.monotonic() > deadline or self._stopping.wait(0.1):
+            if time.monotonic() > deadline or self._loop.stopping.wait(0.1):
                 return False
         return True
 
@@ -125,7 +125,7 @@ class Eraser:
 
     def _filed(self, receipt: Deletion) -> Deletion:
         self._receipts.put({Key("", receipt.id, receipt.project): receipt})
-        log.info("deletion %s (%s) took %d sessions from %r", receipt.id, receipt.of, receipt.sessions, receipt.project)
+        log_event(log, "deleted", deletion=receipt.id, **receipt.model_dump(include={"project", "of", "sessions"}))
         return self.deletion(receipt.id, receipt.project)
 
     def _erase(self, receipt: Deletion, targets: Targets, strays_before: int = 0) -> None:
@@ -143,7 +143,7 @@ class Eraser:
                 self._store.writer.submit(planner.remainders).result()
                 self._link_pending(receipt.project, linked)
             if planner.plan.revisions:
-                self._begin(receipt, planner.plan)
+                self._begin(receipt.id, planner.plan)
                 receipt.sessions += planner.sessions
 
         self._link_pending(receipt.project, linked)
@@ -159,13 +159,22 @@ class Eraser:
             self._store.links.add([link for record in records for link in links_of(record, names_in(record))])
             linked.update(owed.batches)
 
-    def _begin(self, receipt: Deletion, plan: Plan) -> None:
-        key = Key("", uuid4().hex, receipt.id)
+    def _mend(self, late: Collection[Placement]) -> None:
+        """A write that outlasted its lease may have landed after a deletion."""
+        # That may have taken their placements, which are the only way to the rows.
+        now = Clock(after=self._store.derived.last_derived_at()).take()
+        self._store.derived.replace((), [Rows(now, list(late))], now)
+        for project in {placement.project for placement in late}:
+            self._begin("", plan_for_late_rows(self._store, project, late))
+        log.warning("a write outlasted the lease, so its sessions are derived or erased again")
+
+    def _begin(self, deletion_id: str, plan: Plan) -> None:
+        key = Key("", uuid4().hex, deletion_id)
         self._plans.put({key: plan})
         try:
             self._hide(key, plan)
         finally:
-            self._woken.set()
+            self._loop.woken.set()
 
     def _hide(self, key: Key, plan: Plan) -> None:
         erasure = Erasure(self._store.database, plan.project)
@@ -181,21 +190,17 @@ class Eraser:
         if (plan := self._plans.get(key)) and not plan.hidden_at:
             self._hide(key, plan)
 
-    def _run(self) -> None:
-        while not self._stopping.is_set():
-            self._woken.clear()
-            is_busy = False
-            try:
-                is_on_duty = self._scheduler.lease.is_held
-                is_busy = is_on_duty and self._advance()
-                if is_on_duty and time.monotonic() >= self._expire_at:
-                    self._expire_at = time.monotonic() + _RETENTION_SECONDS
-                    for key, retention in self._retentions.find().items():
-                        if retention.days:
-                            self._expire(key.project, time.time_ns() - retention.days * _DAY_NS)
-            except Exception as error:
-                log.error("erasing will try again: %s", error, exc_info=not isinstance(error, Unavailable))
-            self._woken.wait(_BUSY_SECONDS if is_busy else _IDLE_SECONDS)
+    def _turn(self) -> float:
+        if not self._scheduler.lease.is_held:
+            return _IDLE_SECONDS
+        is_busy = self._advance()
+        retentions = self._retentions.find()  # any server may have set one
+        if retentions != self._enforced or time.monotonic() >= self._enforce_at:
+            self._enforced, self._enforce_at = retentions, time.monotonic() + _RETENTION_SECONDS
+            for key, retention in retentions.items():
+                if retention.days:
+                    self._expire(key.project, time.time_ns() - retention.days * _DAY_NS)
+        return _BUSY_SECONDS if is_busy else _IDLE_SECONDS
 
     def _advance(self) -> bool:
         """Takes stored plans a step further, and tells whether there were any."""
@@ -218,7 +223,7 @@ class Eraser:
 
     def _expire(self, project: str, before: int) -> None:
         erasure, receipt = Erasure(self._store.database, project), _receipt(project, "expired")
-        while not self._stopping.is_set() and (found := erasure.ended_before(before, _SESSIONS_AT_ONCE)):
+        while not self._loop.stopping.is_set() and (found := erasure.ended_before(before, _SESSIONS_AT_ONCE)):
             count = receipt.sessions
             self._erase(receipt, _targets(found))
             if receipt.sessions == count:

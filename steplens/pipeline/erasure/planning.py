@@ -1,5 +1,6 @@
 """Works out which records and rows belong to the sessions that go, and what their neighbours keep."""
 
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -19,6 +20,7 @@ from steplens.schemas.feedback import Feedback
 from steplens.schemas.records import Record
 from steplens.storage.erasure import Erasure, Placed, Plan, digest_of
 from steplens.storage.links import node_of
+from steplens.storage.rows import Placement
 from steplens.storage.store import Store
 
 Named = tuple[str, str]
@@ -104,6 +106,17 @@ class Planner:
                 revisions.add(record.revision)
                 self.remainders += [left] if left else []
         self._add(group, revisions, going, staying)
+
+
+def plan_for_late_rows(store: Store, project: str, late: Iterable[Placement]) -> Plan:
+    """Sessions that have no records left go. The others are derived again, as neighbours are."""
+    sessions = {(each.session_id, each.version) for each in late if each.project == project}
+    nodes = {node_of(name) for name, _ in sessions}
+    linked = {link.node for link in store.links.reachable_from((project, node) for node in nodes)}
+    plan = Plan(project=project, began_at=time.time_ns(), nodes=nodes)
+    for name, version in sessions:
+        (plan.neighbours if node_of(name) in linked else plan.gone).add(digest_of(name, version))
+    return plan
 
 
 def _without(record: Record, spans: Collection[tuple[str, str]]) -> Record | None:

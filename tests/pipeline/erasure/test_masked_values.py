@@ -15,4 +15,4 @@ def test_a_person_is_deleted_by_the_address_that_was_sent_whether_masked_or_not(
         assert server.http.delete("/v1/sessions", params={"metadata": "user=ann@example.com"}).json()["sessions"] == 2
         assert server.http.delete("/v1/sessions", params={"q": "Ann@example.com"}).json()["sessions"] == 1
         assert [each["session_id"] for each in server.http.get("/v1/sessions").json()["items"]] == ["other"]
-    assert "took 2 sessions from 'default'" in server.log.read_text()
+    assert "project='default' of='sessions' sessions=2" in server.log.read_text()
