@@ -1,12 +1,13 @@
-"""Reads the bodies of ingestion requests, and stores their records."""
+"""Reads the bodies of requests, and stores their records."""
 
 import asyncio
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Executor
 from typing import Any, TypeVar
 
-from fastapi import Request
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
 
 from steplens.api.context import settings_of, store_of
 from steplens.api.errors import UnreadableBody, UnsupportedMedia
@@ -38,6 +39,20 @@ def parse_json(body: bytes) -> Any:
         return loads(body)
     except InvalidInput as error:
         raise UnreadableBody(f"the body cannot be read: {error}") from None
+
+
+class JsonRoute(APIRoute):
+    """For routes that take a model. FastAPI alone would not decompress its body, or say why it cannot be read."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_parsed(request: Request) -> Response:
+            if self.body_field and await request.body():
+                request._json = await read_body(request, parse_json)
+            return await handle(request)
+
+        return handle_parsed
 
 
 async def store_records(request: Request, records: Sequence[Record]) -> None:

@@ -1,6 +1,5 @@
 """Deletion, retention and backup."""
 
-import asyncio
 import socket
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +10,12 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, FastAPI, Query, Request
 from fastapi.responses import StreamingResponse
 
+from steplens.api.bodies import JsonRoute
 from steplens.api.context import ProjectDep, StoreDep, named_project
 from steplens.api.evaluations.context import Limit, Offset, page_of
 from steplens.experiments.reports import Reports
 from steplens.pipeline.erasure.eraser import Eraser
+from steplens.pipeline.loop import running
 from steplens.pipeline.scheduler import Scheduler
 from steplens.schemas.deletions import Deletion, DeletionRequest, Retention
 from steplens.schemas.errors import Conflict, InvalidInput, NotFound
@@ -31,12 +32,9 @@ _PATIENCE_SECONDS = 60
 
 @asynccontextmanager
 async def _erasing(app: FastAPI) -> AsyncIterator[None]:
-    app.state.eraser = eraser = Eraser(app.state.store, app.state.scheduler)
-    eraser.start()
-    try:
+    app.state.eraser = Eraser(app.state.store, app.state.scheduler)
+    with running(app.state.eraser):
         yield
-    finally:
-        await asyncio.to_thread(eraser.stop)
 
 
 async def _eraser(request: Request) -> Eraser:
@@ -50,7 +48,7 @@ async def _meant(request: Request, project: Name | None = None) -> str:
 
 EraserDep = Annotated[Eraser, Depends(_eraser)]
 MeantProject = Annotated[str, Depends(_meant)]
-router = APIRouter(prefix="/v1", tags=["Data"], lifespan=_erasing)
+router = APIRouter(prefix="/v1", tags=["Data"], lifespan=_erasing, route_class=JsonRoute)
 
 
 @router.delete("/sessions", status_code=202)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request
 
+from steplens.api.bodies import JsonRoute
 from steplens.api.context import ProjectDep, StoreDep, scoped
 from steplens.evaluators.judge.settings import JudgeSettings
 from steplens.pipeline.judging.reading import judge_call, standing_of
@@ -13,6 +14,7 @@ from steplens.pipeline.judging.rescoring import estimate, rescore
 from steplens.pipeline.judging.rubrics import delete_rubric, rubrics_of, set_rubric
 from steplens.pipeline.judging.runner import Runner
 from steplens.pipeline.lease import lease_on
+from steplens.pipeline.loop import running
 from steplens.schemas.judge import (
     Estimate,
     EstimateQuery,
@@ -34,11 +36,8 @@ async def _judging(app: FastAPI) -> AsyncIterator[None]:
     store = app.state.store
     runner = Runner(store, JudgeSettings(), lease_on("judge", store.database, app.state.settings))
     app.state.judging, app.state.judge = runner, runner.judge
-    runner.start()
-    try:
+    with running(runner):
         yield
-    finally:
-        runner.stop()
 
 
 async def _runner(request: Request) -> Runner:
@@ -47,7 +46,7 @@ async def _runner(request: Request) -> Runner:
 
 
 RunnerDep = Annotated[Runner, Depends(_runner)]
-router = APIRouter(prefix="/v1", tags=["Judge"], lifespan=_judging)
+router = APIRouter(prefix="/v1", tags=["Judge"], lifespan=_judging, route_class=JsonRoute)
 
 
 @router.get("/judge")

@@ -1,42 +1,33 @@
 """Making, listing and revoking API keys."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext
 
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 
+from steplens.api.bodies import JsonRoute
 from steplens.api.context import ProjectDep, StoreDep, named_project
-from steplens.schemas.errors import Conflict, Unavailable
+from steplens.pipeline.loop import Loop, running
+from steplens.schemas.errors import Conflict
 from steplens.schemas.keys import ApiKey, KeyRequest, NewKey
 from steplens.schemas.results import Page
-from steplens.storage.keys import Keys
 
 _RELOAD_SECONDS = 1
-
-
-async def _keep_loading(keys: Keys) -> None:
-    # A thread of its own, so that slow requests cannot hold up a revocation.
-    with ThreadPoolExecutor(1, "keys") as thread:
-        while True:
-            with suppress(Unavailable):
-                await asyncio.wrap_future(thread.submit(keys.reload))
-            await asyncio.sleep(_RELOAD_SECONDS)
 
 
 @asynccontextmanager
 async def _following_other_processes(app: FastAPI) -> AsyncIterator[None]:
     store = app.state.store
-    loading = None if store.database.directory else asyncio.create_task(_keep_loading(store.keys))
-    try:
+
+    def reload() -> float:
+        store.keys.reload()
+        return _RELOAD_SECONDS
+
+    with nullcontext() if store.database.directory else running(Loop("reloading keys", reload, _RELOAD_SECONDS)):
         yield
-    finally:
-        if loading:
-            loading.cancel()
 
 
-router = APIRouter(prefix="/v1/keys", tags=["Access"], lifespan=_following_other_processes)
+router = APIRouter(prefix="/v1/keys", tags=["Access"], lifespan=_following_other_processes, route_class=JsonRoute)
 
 
 @router.post("")
