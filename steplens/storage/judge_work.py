@@ -101,7 +101,7 @@ class WorkList:
             return [], after
         touched = {(project, node_of(key)) for _, project, kind, key in rows if kind in CONTENT_KINDS}
         nodes = {(link.project, link.node) for link in self._store.links.reachable_from(touched)}
-        found = rollups_among(self._store, [node for _, node in nodes], Filter(source="offline")).values()
+        found = _rollups(self._store, [node for _, node in nodes], Filter(source="offline")).values()
         return [rollup for rollup in found if (rollup.project, node_of(rollup.session_id)) in nodes], rows[-1][0]
 
     def _select(self, condition: str, conditions: Conditions | None = None) -> list[Work]:
@@ -110,8 +110,12 @@ class WorkList:
         return [Work(SessionKey(*row[:3]), *row[3:]) for row in rows]
 
 
-def rollups_among(store: Store, nodes: Collection[int], wanted: Filter) -> dict[SessionKey, Rollup]:
-    """The matching rollups of the sessions whose ids have these nodes, in any project."""
+def rollups_among(store: Store, sessions: Iterable[SessionKey | Rollup], wanted: Filter) -> dict[SessionKey, Rollup]:
+    """The matching rollups that have these sessions' ids, in any project and version."""
+    return _rollups(store, [node_of(each.session_id) for each in sessions], wanted)
+
+
+def _rollups(store: Store, nodes: Collection[int], wanted: Filter) -> dict[SessionKey, Rollup]:
     if not nodes:
         return {}
     conditions = Conditions()

@@ -10,7 +10,7 @@ from steplens.storage.judge_work import rollups_among
 from steplens.storage.links import node_of
 from steplens.storage.store import Store
 
-NO_JUDGE = Standing(
+_NO_JUDGE = Standing(
     state="not_applicable", cause="no_judge", reason="No judge is configured. Set STEPLENS_JUDGE_MODEL to have one."
 )
 _EMPTY = Standing(state="not_applicable", cause="empty", reason="The session has no interactions to judge.")
@@ -30,12 +30,12 @@ def skipped(
     """Those of the sessions that the judge leaves alone, and why."""
     matching = None
     if settings.model and settings.filter and not force:
-        matching = rollups_among(store, [node_of(rollup.session_id) for rollup in offline], settings.wanted())
+        matching = rollups_among(store, offline, settings.wanted())
     found = {}
     for rollup in offline:
         key = SessionKey.of(rollup)
         if not settings.model:
-            found[key] = NO_JUDGE
+            found[key] = _NO_JUDGE
         elif not rollup.interaction_count:
             found[key] = _EMPTY
         elif matching is not None and key not in matching:

@@ -16,7 +16,6 @@ from steplens.schemas.results import Page, PropertySummary, Rollup, ScoredIntera
 from steplens.schemas.scores import Score
 from steplens.storage.judge_calls import Calls
 from steplens.storage.judge_work import Work, counterparts, rollups_among
-from steplens.storage.links import node_of
 from steplens.storage.store import Store
 
 _JUDGED = Standing(state="scored", cause="judged", reason="The judge has scored the session.")
@@ -40,7 +39,7 @@ def judge_call(store: Store, rollup: Rollup, interaction_id: str | None) -> Judg
 
 def standing_of(runner: Runner, rollup: Rollup) -> Standing:
     key = SessionKey.of(rollup)
-    judged = _rollups(runner.store, [key], Filter(source="judge")).get(key)
+    judged = rollups_among(runner.store, [key], Filter(source="judge")).get(key)
     standing = _standings(runner, [key])[key]
     if judged is None or judged.reason == UNSEEN or standing.cause in ("judge_down", "failed"):
         return standing
@@ -53,7 +52,7 @@ def judged_sessions(runner: Runner, query: SessionQuery) -> Page[Rollup]:
     """Every matching session, judged or not. A query about scores finds only those that have some."""
     page = runner.store.listing.sessions(query.model_copy(update={"source": _source_to_list(query)}))
     keys = [SessionKey.of(rollup) for rollup in page.items]
-    judged = _rollups(runner.store, keys, Filter(source="judge"))
+    judged = rollups_among(runner.store, keys, Filter(source="judge"))
     standings = _standings(runner, [key for key in keys if key not in judged or judged[key].reason == UNSEEN])
     page.items = [judged.get(key) or _unjudged(rollup) for key, rollup in zip(keys, page.items, strict=True)]
     for key, rollup in zip(keys, page.items, strict=True):
@@ -101,16 +100,12 @@ def _unjudged(offline: Rollup) -> Rollup:
     )
 
 
-def _rollups(store: Store, keys: Collection[SessionKey], wanted: Filter) -> dict[SessionKey, Rollup]:
-    return rollups_among(store, [node_of(key.session_id) for key in keys], wanted)
-
-
 def _standings(runner: Runner, keys: Collection[SessionKey]) -> dict[SessionKey, Standing]:
     """Why these sessions lack some of the judge's scores."""
     if not keys:
         return {}
     listed_until = runner.listed_until  # read before the list, which is written first
-    offline, works = _rollups(runner.store, keys, Filter(source="offline")), runner.work.of(keys)
+    offline, works = rollups_among(runner.store, keys, Filter(source="offline")), runner.work.of(keys)
     skips = skipped(runner.store, runner.settings, offline.values())
     standings = {}
     for key in keys:

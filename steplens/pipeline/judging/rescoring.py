@@ -15,7 +15,6 @@ from steplens.schemas.filters import MAX_PAGE, Filter, SessionQuery
 from steplens.schemas.judge import Estimate, EstimateQuery, RescoreQuery, Rescoring, SessionKey
 from steplens.schemas.results import Rollup
 from steplens.storage.judge_work import rollups_among
-from steplens.storage.links import node_of
 
 _BYTES_A_TOKEN = 3.5
 _TOKENS_A_RATING = 120
@@ -60,7 +59,7 @@ def estimate(runner: Runner, query: EstimateQuery) -> Estimate:
 
 def _choose(runner: Runner, rollups: Sequence[Rollup], query: RescoreQuery, tally: Rescoring) -> list[SessionKey]:
     """Those that are for the judge. All are counted in the tally."""
-    offline = rollups_among(runner.store, [node_of(each.session_id) for each in rollups], Filter(source="offline"))
+    offline = rollups_among(runner.store, rollups, Filter(source="offline"))
     keys = [key for key in map(SessionKey.of, rollups) if key in offline]
     skips = skipped(runner.store, runner.settings, [offline[key] for key in keys], force=_is_forced(query))
     tally.sessions += len(keys)
