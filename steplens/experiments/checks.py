@@ -1,28 +1,18 @@
 """Checks cases: their form, their size, and their agent's JSON Schemas."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import jsonschema_rs
-from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from steplens.schemas.agents import AgentSettings
-from steplens.schemas.errors import InvalidInput, TooLarge, describe_problems
+from steplens.schemas.errors import InvalidInput, TooLarge, validated
 from steplens.schemas.evaluations import MAX_CASES, CaseContent, is_in_parts
-
-Model = TypeVar("Model", bound=BaseModel)
 
 MAX_CASE_BYTES = 4 * 2**20
 MAX_NESTING = 100
 """Half of what the JSON parser takes, so that a value can be read back from inside a result or a span."""
-
-
-def validated(model: type[Model], fields: Any) -> Model:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        raise InvalidInput(describe_problems(error.errors())) from None
 
 
 def check_nesting(value: Any, what: str, room: int = MAX_NESTING) -> None:

@@ -13,10 +13,10 @@ from steplens.experiments.agents.callers import Function
 from steplens.experiments.agents.configs import check_agent
 from steplens.experiments.agents.secrets import with_changes
 from steplens.experiments.case_files import cases_in_file
-from steplens.experiments.checks import Model, numbered, validated
+from steplens.experiments.checks import numbered
 from steplens.schemas.agents import AgentSpec, SetDefinition
 from steplens.schemas.comparison import GateOptions
-from steplens.schemas.errors import InvalidInput
+from steplens.schemas.errors import InvalidInput, Model, validated
 from steplens.schemas.jsontext import loads
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")

@@ -9,10 +9,10 @@ from steplens.experiments.agents.configs import Agents, StoredAgent, check_agent
 from steplens.experiments.agents.secrets import shown
 from steplens.experiments.case_files import cases_in_file
 from steplens.experiments.case_sessions import case_in_session
-from steplens.experiments.checks import CaseChecker, check_count, numbered, validated
+from steplens.experiments.checks import CaseChecker, check_count, numbered
 from steplens.experiments.plans import set_hash
 from steplens.schemas.agents import AgentSpec, SetDefinition
-from steplens.schemas.errors import Conflict, NotFound
+from steplens.schemas.errors import Conflict, NotFound, validated
 from steplens.schemas.evaluations import (
     MAX_CASES,
     Case,

@@ -1,7 +1,11 @@
 """Failures that users are told about. Each interface maps them to its own status codes."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class SteplensError(Exception):
@@ -26,6 +30,13 @@ class Conflict(SteplensError):
 
 class Unavailable(SteplensError):
     """Overload or a storage fault: the same request may succeed later."""
+
+
+def validated(model: type[Model], fields: Any) -> Model:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidInput(describe_problems(error.errors())) from None
 
 
 def describe_problems(errors: Iterable[Mapping[str, Any]], most: int = 5) -> str:

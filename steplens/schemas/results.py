@@ -120,6 +120,7 @@ class Tally(BaseModel):
     scores: dict[str, Mean] = Field(description="Per property, over interactions.")
     mean_duration_ms: float | None
     p95_duration_ms: float | None
+    timed: int = Field(description="How many have a duration.")
 
 
 class SessionStats(Tally):

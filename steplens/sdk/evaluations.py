@@ -15,11 +15,11 @@ from pydantic_core import to_json
 from steplens.experiments.agents.callers import Caller, Function
 from steplens.experiments.agents.configs import check_agent
 from steplens.experiments.agents.secrets import shown
-from steplens.experiments.checks import numbered, validated
+from steplens.experiments.checks import numbered
 from steplens.experiments.engine import drive, in_thread, watched
 from steplens.experiments.local import run_locally
 from steplens.schemas.agents import AgentSpec, Attempt, ClientRun, SetDefinition
-from steplens.schemas.errors import InvalidInput, SteplensError, Unavailable
+from steplens.schemas.errors import InvalidInput, SteplensError, Unavailable, validated
 from steplens.schemas.evaluations import CaseContent, RunList, RunReport
 from steplens.schemas.filters import MAX_PAGE
 from steplens.schemas.records import DEFAULT_PROJECT

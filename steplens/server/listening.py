@@ -4,7 +4,6 @@ import gc
 import os
 import signal
 import socket
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -35,8 +34,6 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
         gc.freeze()
         gc.enable()
-        # A request passes between threads several times, and would wait the default 5 ms at each for the interpreter.
-        sys.setswitchinterval(0.0005)
         threading.Thread(target=self.on_ready, daemon=True).start()
 
 

@@ -46,10 +46,3 @@ def projects(database: Database, only: str | None) -> dict[str, int]:
         conditions.parameters,
     )
     return {row[0]: row[1] for row in rows}
-
-
-def timed_sessions(database: Database, wanted: Filter) -> int:
-    """The denominator of a mean duration: sessions can be logged without times."""
-    conditions = Conditions()
-    sql = f"SELECT count(duration_ms) FROM sessions FINAL WHERE {conditions.on_sessions(wanted)}"
-    return int(database.query(sql, conditions.parameters)[0][0])

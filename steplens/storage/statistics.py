@@ -26,7 +26,7 @@ _GROUPS: dict[Grouping, str] = {
 }
 _TALLY = """
     count(), countIf(verdict = 'good'), countIf(verdict = 'bad'), avg(score), count(score),
-    avg(duration_ms), quantileTDigest(0.95)(duration_ms)
+    avg(duration_ms), quantileTDigest(0.95)(duration_ms), count(duration_ms)
 """
 
 
@@ -101,7 +101,7 @@ def _with_source(wanted: Wanted) -> Wanted:
 
 
 def _tally(row: Sequence[Any], wanted: Filter) -> dict[str, Any]:
-    key, count, good, bad, mean, with_score, duration, p95, sums, scored, totals = row[:11]
+    key, count, good, bad, mean, with_score, duration, p95, timed, sums, scored, totals = row[:12]
     return {
         "key": key if isinstance(key, str) else key.isoformat(),
         "source": wanted.source,
@@ -115,6 +115,7 @@ def _tally(row: Sequence[Any], wanted: Filter) -> dict[str, Any]:
         },
         "mean_duration_ms": _figure(duration),
         "p95_duration_ms": _figure(p95),
+        "timed": timed,
     }
 
 

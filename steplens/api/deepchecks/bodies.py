@@ -6,7 +6,8 @@ from fastapi import Depends, Request
 from pydantic import BaseModel
 
 from steplens.api.bodies import parse_json, read_body
-from steplens.experiments.checks import check_nesting, validated
+from steplens.experiments.checks import check_nesting
+from steplens.schemas.errors import validated
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -5,9 +5,8 @@ from base64 import b64encode
 from typing import Any
 from urllib.parse import unquote, unquote_plus, urlsplit
 
-from steplens.experiments.checks import validated
 from steplens.schemas.agents import AgentSettings, AgentSpec
-from steplens.schemas.errors import InvalidInput
+from steplens.schemas.errors import InvalidInput, validated
 from steplens.schemas.evaluations import content_hash
 
 MASK = "***"

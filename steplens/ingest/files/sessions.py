@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from steplens.ingest.files import transcripts
@@ -25,10 +25,8 @@ from steplens.ingest.files.spelling import DateOrder, structure
 from steplens.ingest.files.spool import Spool, content_id, numbered
 from steplens.ingest.intake import check_session
 from steplens.ingest.messages import ROLES, role_of
-from steplens.schemas.errors import InvalidInput, TooLarge, describe_problems
+from steplens.schemas.errors import InvalidInput, TooLarge, validated
 from steplens.schemas.logged import LoggedInteraction, LoggedSession
-
-Model = TypeVar("Model", bound=BaseModel)
 
 MAX_SESSION_BYTES = 64 * 2**20
 _LONGEST_SHARED_VALUE = 200
@@ -106,7 +104,7 @@ class SessionReader:
         """Adjacent rows mostly say the same about their session, which is then read and checked once."""
         if (given := take_owner(fields)) != self._last_owner[0]:
             owner = self.fields.session(given)
-            _validated(LoggedSession, {"session_id": "-", "interactions": [], **owner})
+            validated(LoggedSession, {"session_id": "-", "interactions": [], **owner})
             self._last_owner = given, owner
         return self._last_owner[1].copy()
 
@@ -135,7 +133,7 @@ class SessionReader:
         key = self._key(owner, same_request or ("interaction", fields.get("input")))
         kept: Fields = {"text": content_id([fields.get(name) for name in CONTENT_FIELDS])}
         try:
-            interaction = _validated(LoggedInteraction, self.fields.interaction(fields))
+            interaction = validated(LoggedInteraction, self.fields.interaction(fields))
             kept["interaction"] = interaction
             if interaction.type == "generation":
                 self._run_goes_on_with = None
@@ -151,13 +149,6 @@ class SessionReader:
 
     def _keep(self, line: int, key: str, owner: Fields, content: Fields) -> None:
         self._spool.add(key, line, to_json({"owner": owner, **content}, exclude_none=True))
-
-
-def _validated(model: type[Model], fields: Fields) -> Model:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        raise InvalidInput(describe_problems(error.errors())) from None
 
 
 def _bounded(bodies: Iterable[bytes]) -> Iterator[Fields]:

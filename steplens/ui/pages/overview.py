@@ -11,7 +11,7 @@ from steplens.schemas.failures import FailureQuery
 from steplens.schemas.filters import Filter, Grouping, StatsQuery
 from steplens.schemas.results import SessionStats
 from steplens.schemas.scores import PROPERTIES, Source, Verdict
-from steplens.storage.facets import facets, projects, timed_sessions
+from steplens.storage.facets import facets, projects
 from steplens.storage.failures import failure_groups
 from steplens.ui import wording
 from steplens.ui.charts import Chart, Datum, Timeline, bars, lines, timeline
@@ -113,7 +113,6 @@ def overview(request: Request, store: StoreDep) -> Response:
         query=query,
         facets=found,
         total=total,
-        timed=timed_sessions(store.database, query) if total and total.mean_duration_ms is not None else 0,
         properties=[*PROPERTIES, *sorted(total.scores.keys() - PROPERTIES if total else ())],
         period=periods.period,
         plots=_Plots(Links(request), periods, stats(periods.period)),

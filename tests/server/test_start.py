@@ -1,0 +1,26 @@
+import subprocess
+import sys
+
+_STORING = """
+import sys
+from steplens.storage.drivers import load_drivers_lean
+load_drivers_lean(is_embedded=True)
+
+import steplens.server.listening
+from steplens.schemas.records import Record
+from steplens.settings import Settings
+from steplens.storage.store import Store
+
+store = Store(Settings(data=sys.argv[1], clickhouse_url=None))
+store.records.append([Record("shop", "refresh", "one", b"")])
+assert store.statistics.status().pending == 1
+store.close()
+print(*sorted({"pandas", "pyarrow", "numpy", "scipy", "openai", "httpx", "jinja2"} & sys.modules.keys()))
+
+import pyarrow  # a plug-in still can
+"""
+
+
+def test_the_server_stores_without_loading_heavy_libraries(tmp_path):
+    run = subprocess.run([sys.executable, "-c", _STORING, tmp_path], capture_output=True, text=True, check=True)
+    assert run.stdout.split() == []
