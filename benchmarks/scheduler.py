@@ -7,9 +7,9 @@ from pathlib import Path
 
 from benchmarks.workload import build
 from steplens.ingest.otlp.split import split_export
+from steplens.pipeline.blame import Pending
 from steplens.pipeline.derive import Job, derive
 from steplens.pipeline.lease import Lease
-from steplens.pipeline.pool import Pending
 from steplens.pipeline.remote.wire import read_job, read_rows, write_job, write_rows
 from steplens.pipeline.scheduler import Scheduler
 from steplens.settings import Settings

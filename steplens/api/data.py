@@ -1,13 +1,12 @@
 """Deletion, retention and backup."""
 
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
 from itertools import chain
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, Query, Request
+from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import StreamingResponse
 
 from steplens.api.bodies import JsonRoute
@@ -15,7 +14,6 @@ from steplens.api.context import ProjectDep, StoreDep, named_project
 from steplens.api.evaluations.context import Limit, Offset, page_of
 from steplens.experiments.reports import Reports
 from steplens.pipeline.erasure.eraser import Eraser
-from steplens.pipeline.loop import running
 from steplens.pipeline.scheduler import Scheduler
 from steplens.schemas.deletions import Deletion, DeletionRequest, Retention
 from steplens.schemas.errors import Conflict, InvalidInput, NotFound
@@ -30,13 +28,6 @@ _BACKUP_TYPE = "application/zstd"
 _PATIENCE_SECONDS = 60
 
 
-@asynccontextmanager
-async def _erasing(app: FastAPI) -> AsyncIterator[None]:
-    app.state.eraser = Eraser(app.state.store, app.state.scheduler)
-    with running(app.state.eraser):
-        yield
-
-
 async def _eraser(request: Request) -> Eraser:
     eraser: Eraser = request.app.state.eraser
     return eraser
@@ -48,7 +39,7 @@ async def _meant(request: Request, project: Name | None = None) -> str:
 
 EraserDep = Annotated[Eraser, Depends(_eraser)]
 MeantProject = Annotated[str, Depends(_meant)]
-router = APIRouter(prefix="/v1", tags=["Data"], lifespan=_erasing, route_class=JsonRoute)
+router = APIRouter(prefix="/v1", tags=["Data"], route_class=JsonRoute)
 
 
 @router.delete("/sessions", status_code=202)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from pydantic import TypeAdapter
 
 from steplens.api import examples
-from steplens.api.bodies import parse_json, read_body, store_records
+from steplens.api.bodies import JsonRoute, parse_json, read_body, store_records
 from steplens.api.context import StoreDep, project_of, store_of
 from steplens.ingest.intake import check_sessions, session_record
 from steplens.pipeline.changes import record_annotation
@@ -28,7 +28,7 @@ _SESSIONS_BODY = {
     }
 }
 
-router = APIRouter(prefix="/v1", tags=["Logging"])
+router = APIRouter(prefix="/v1", tags=["Logging"], route_class=JsonRoute)
 
 
 @router.post("/sessions", openapi_extra=_SESSIONS_BODY)

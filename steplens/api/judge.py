@@ -1,20 +1,15 @@
 """The LLM judge, its rubrics, and rescoring."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, Query, Request
+from fastapi import APIRouter, Depends, Query, Request
 
 from steplens.api.bodies import JsonRoute
 from steplens.api.context import ProjectDep, StoreDep, scoped
-from steplens.evaluators.judge.settings import JudgeSettings
 from steplens.pipeline.judging.reading import judge_call, standing_of
 from steplens.pipeline.judging.rescoring import estimate, rescore
 from steplens.pipeline.judging.rubrics import delete_rubric, rubrics_of, set_rubric
 from steplens.pipeline.judging.runner import Runner
-from steplens.pipeline.lease import lease_on
-from steplens.pipeline.loop import running
 from steplens.schemas.judge import (
     Estimate,
     EstimateQuery,
@@ -31,22 +26,13 @@ from steplens.schemas.logged import Name
 from steplens.schemas.records import DEFAULT_PROJECT
 
 
-@asynccontextmanager
-async def _judging(app: FastAPI) -> AsyncIterator[None]:
-    store = app.state.store
-    runner = Runner(store, JudgeSettings(), lease_on("judge", store.database, app.state.settings))
-    app.state.judging, app.state.judge = runner, runner.judge
-    with running(runner):
-        yield
-
-
 async def _runner(request: Request) -> Runner:
     runner: Runner = request.app.state.judging
     return runner
 
 
 RunnerDep = Annotated[Runner, Depends(_runner)]
-router = APIRouter(prefix="/v1", tags=["Judge"], lifespan=_judging, route_class=JsonRoute)
+router = APIRouter(prefix="/v1", tags=["Judge"], route_class=JsonRoute)
 
 
 @router.get("/judge")

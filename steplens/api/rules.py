@@ -2,12 +2,13 @@
 
 from fastapi import APIRouter
 
+from steplens.api.bodies import JsonRoute
 from steplens.api.context import ProjectDep, StoreDep
 from steplens.pipeline.changes import set_rules
 from steplens.schemas.records import DEFAULT_PROJECT
 from steplens.schemas.scores import ScoringRules
 
-router = APIRouter(prefix="/v1", tags=["Scoring"])
+router = APIRouter(prefix="/v1", tags=["Scoring"], route_class=JsonRoute)
 
 
 @router.get("/rules")

@@ -13,7 +13,7 @@ from urllib.parse import quote
 import typer
 
 from steplens.cli.shared import Url, Version, connect, console
-from steplens.schemas.errors import Conflict, InvalidInput, NotFound, SteplensError, Unavailable
+from steplens.schemas.errors import Conflict, InvalidInput, NotFound, SteplensError
 
 if TYPE_CHECKING:
     from steplens.settings import Settings
@@ -122,17 +122,9 @@ def backup(
 
 
 def _download(url: str | None, write: Callable[[bytes], object]) -> None:
-    import httpx
-
-    with (
-        connect(url) as client,
-        closing(client.send(client.http.build_request("GET", "/v1/backup"), stream=True)) as sent,
-    ):
-        try:
-            for piece in sent.iter_bytes():
-                write(piece)
-        except httpx.TransportError as error:
-            raise Unavailable(f"the backup broke off ({error})") from None
+    with connect(url) as client:
+        for piece in client.download("/v1/backup"):
+            write(piece)
 
 
 def _read_directory(data: Path, write: Callable[[bytes], object]) -> None:

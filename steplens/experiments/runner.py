@@ -15,6 +15,7 @@ from steplens.experiments.leases import Lease, Leases
 from steplens.experiments.ledger import Ledger
 from steplens.experiments.plans import Graded, Plan, identity_of
 from steplens.experiments.reports import Reports
+from steplens.pipeline.loop import Loop
 from steplens.schemas.agents import AgentSpec
 from steplens.schemas.errors import Conflict, SteplensError, Unavailable
 from steplens.schemas.evaluations import Run
@@ -35,16 +36,15 @@ class Runner:
         self._ledger, self._leases, self._agents, self._judge = ledger, leases, agents, judge
         self._results = reports.case_results
         self._tick = min(leases.seconds / 5, _LONGEST_TICK_SECONDS)
-        self._stopping = threading.Event()
         self._under_way: dict[str, tuple[threading.Thread, threading.Event]] = {}
-        self._keeper = threading.Thread(target=self._keep, name="evaluations", daemon=True)
+        self._keeper = Loop("looking for abandoned runs", self._take_over_abandoned, self._tick)
+        self._stopping = self._keeper.stopping
 
     def start(self) -> None:
         self._keeper.start()
 
     def stop(self) -> None:
-        self._stopping.set()
-        self._keeper.join()
+        self._keeper.stop()
         for thread, _ in list(self._under_way.values()):
             thread.join()
 
@@ -59,15 +59,11 @@ class Runner:
         if found := self._under_way.get(run_id):
             found[1].set()
 
-    def _keep(self) -> None:
-        while not self._stopping.is_set():
-            try:
-                for lease in self._leases.lapsed():
-                    if lease.run_id not in self._under_way:
-                        self._take_over(lease)
-            except Exception as error:
-                log.error("could not look for abandoned runs: %s", error, exc_info=not isinstance(error, Unavailable))
-            self._stopping.wait(self._tick)
+    def _take_over_abandoned(self) -> float:
+        for lease in self._leases.lapsed():
+            if lease.run_id not in self._under_way:
+                self._take_over(lease)
+        return self._tick
 
     def _take_over(self, lapsed: Lease) -> None:
         run = self._ledger.run_of(lapsed)

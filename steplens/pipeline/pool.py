@@ -1,20 +1,15 @@
 """Runs jobs in processes on this machine."""
 
-import gc
-import logging
-import multiprocessing
-import os
-import signal
 import threading
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
 from functools import partial
 from typing import Protocol
 
-from steplens.logs import current_formatter, log_with
+from steplens.logs import current_formatter
 from steplens.pipeline import blame
-from steplens.pipeline.blame import Lost
-from steplens.pipeline.blame import Pending as Pending
+from steplens.pipeline.blame import Lost, Pending
 from steplens.pipeline.derive import Job, derive
+from steplens.pipeline.processes import scoring_executor
 from steplens.schemas.errors import Unavailable
 from steplens.schemas.records import DEFAULT_PROJECT, Record
 from steplens.storage.rows import Rows
@@ -99,9 +94,8 @@ class ProcessPool:
 
     def _running(self) -> ProcessPoolExecutor:
         if self._pool is None:
-            # The embedded engine does not survive a fork.
-            context = multiprocessing.get_context("spawn")
-            self._pool = ProcessPoolExecutor(self._processes, context, _prepare_process, (current_formatter(),))
+            # Storing and reading come first.
+            self._pool = scoring_executor(self._processes, current_formatter(), niceness=10)
         return self._pool
 
     def _kill(self) -> None:
@@ -111,19 +105,3 @@ class ProcessPool:
                 for process in list((pool._processes or {}).values()):
                     process.kill()
                 pool.shutdown(cancel_futures=True)
-
-
-def _prepare_process(formatter: logging.Formatter | None) -> None:
-    log_with(formatter)
-    if hasattr(os, "nice"):
-        os.nice(10)  # storing and reading come first
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)  # scoring makes many short-lived objects and next to no cycles
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(0)

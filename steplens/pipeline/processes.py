@@ -23,6 +23,7 @@ def _prepare(formatter: logging.Formatter | None, niceness: int) -> None:
     log_with(formatter)
     if hasattr(os, "nice"):
         os.nice(niceness)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each core has a process of its own
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)  # scoring makes many short-lived objects and next to no cycles

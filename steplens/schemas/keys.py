@@ -31,10 +31,6 @@ class ApiKey(BaseModel):
     created_at: datetime | None = None
     revoked_at: datetime | None = None
 
-    @property
-    def is_operator(self) -> bool:
-        return self.role == "admin" and self.project is None
-
 
 class NewKey(ApiKey):
     key: str = Field(description="Shown only now. The server keeps its hash.")

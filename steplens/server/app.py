@@ -32,24 +32,7 @@ from steplens.ui import routes as ui
 from steplens.ui import signin
 from steplens.ui.rendering import error_page
 
-_ROUTES = (
-    otlp,
-    intake,
-    health,
-    operations,
-    reading,
-    rules,
-    failures,
-    transfer,
-    judge,
-    evaluations,
-    comparisons,
-    keys,
-    data,
-    deepchecks,
-    signin,
-    ui,
-)
+_API = (otlp, intake, health, operations, reading, rules, failures, transfer, judge, comparisons, keys, data)
 
 
 class _App(FastAPI):
@@ -76,8 +59,15 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
         redoc_url=None,
     )
     app.state.store, app.state.settings, app.state.gate = store, settings, Gate(store, settings)
-    for module in _ROUTES:
+    for module in _API:
         app.include_router(module.router)
+    # FastAPI builds the routes of nested routers at once if they are included without a prefix, and else on first use.
+    app.include_router(evaluations.router, prefix="/v1")
+    app.include_router(evaluations.router, prefix="/ai/api/v1", include_in_schema=False)
+    app.include_router(deepchecks.router, prefix="/api/v1")
+    for router in (signin.router, *ui.ROUTERS):
+        app.include_router(router)
+    app.router.default = ui.explaining_unknown_pages(app.router.default)
     handle_errors(app)
     app.add_middleware(BodyLimits, settings=settings)
     app.add_middleware(KeyCheck, gate=app.state.gate, error_page=error_page)

@@ -1,11 +1,9 @@
 """The pages of the web UI, and their assets."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from mimetypes import MimeTypes
 
-from fastapi import APIRouter, FastAPI, Request, Response
-from starlette.types import Receive, Scope, Send
+from fastapi import APIRouter, Request, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from steplens.schemas.errors import NotFound
 from steplens.ui.pages import compare, evaluations, failures, overview, review, runs, session, sessions, setup
@@ -15,10 +13,15 @@ from steplens.ui.rendering import ASSETS, error_page
 _MEDIA_TYPES = MimeTypes()
 
 
-@asynccontextmanager
-async def _explaining_unknown_pages(app: FastAPI) -> AsyncIterator[None]:
+router = APIRouter(include_in_schema=False)
+ROUTERS = [
+    router,
+    *(page.router for page in (overview, failures, sessions, session, review, evaluations, runs, compare, setup)),
+]
+
+
+def explaining_unknown_pages(refuse: ASGIApp) -> ASGIApp:
     """A catch-all route would turn the API's 404s and 405s into each other."""
-    refuse = app.router.default
 
     async def explain(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and "text/html" in (request := Request(scope)).headers.get("accept", ""):
@@ -26,13 +29,7 @@ async def _explaining_unknown_pages(app: FastAPI) -> AsyncIterator[None]:
         else:
             await refuse(scope, receive, send)
 
-    app.router.default = explain
-    yield
-
-
-router = APIRouter(include_in_schema=False, lifespan=_explaining_unknown_pages)
-for module in (overview, failures, sessions, session, review, evaluations, runs, compare, setup):
-    router.include_router(module.router)
+    return explain
 
 
 @router.get("/static/{name}")

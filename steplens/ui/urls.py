@@ -1,19 +1,17 @@
 """Filters live in the URL. This reads them from it, and writes links that keep them."""
 
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from fastapi import Request
 from pydantic import BaseModel
 
-from steplens.api.access.gate import COOKIE, Gate
+from steplens.api.access.gate import Gate
 from steplens.api.access.policy import need_of
 from steplens.api.context import project_of
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.judge import OfSession
-from steplens.schemas.keys import ApiKey
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -78,10 +76,5 @@ class Links:
     def may_post(self, path: str) -> bool:
         """Whether the reader's key allows it. Pages leave out the forms that could only be refused."""
         need = need_of("POST", path, admins_set_agents=self._gate.settings.admins_set_agents)
-        return not (need and self._key and need.refusal(self._key))
-
-    @cached_property
-    def _key(self) -> ApiKey | None:
-        if self._request.scope.get("signed_in"):
-            return self._gate.key_in_cookie(self._request.cookies[COOKIE])
-        return self._gate.key_in_header(self._request.headers.get("authorization", ""))
+        key = self._request.scope.get("key")
+        return not (need and key and need.refusal(key))

@@ -6,8 +6,6 @@ import pytest
 
 JSON = {"content-type": "application/json"}
 GZIPPED = JSON | {"content-encoding": "gzip"}
-# They take their bodies as FastAPI reads them.
-PLAIN = {"/v1/rules", "/v1/annotations"}
 
 
 @pytest.mark.parametrize(
@@ -25,7 +23,7 @@ def test_every_json_route_names_why_it_cannot_read_a_body(client, body, headers,
         (method, path): client.http.request(method, re.sub(r"\{\w+\}", "some", path), content=body, headers=headers)
         for path, operations in client.http.get("/openapi.json").json()["paths"].items()
         for method, operation in operations.items()
-        if "application/json" in operation.get("requestBody", {}).get("content", {}) and path not in PLAIN
+        if "application/json" in operation.get("requestBody", {}).get("content", {})
     }
     assert {("post", "/v1/keys"), ("post", "/v1/deletions")} < answers.keys()
     assert {route: each.text for route, each in answers.items() if cause not in each.text or each.is_success} == {}

@@ -1,33 +1,14 @@
 """Making, listing and revoking API keys."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
-
-from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 
 from steplens.api.bodies import JsonRoute
 from steplens.api.context import ProjectDep, StoreDep, named_project
-from steplens.pipeline.loop import Loop, running
 from steplens.schemas.errors import Conflict
 from steplens.schemas.keys import ApiKey, KeyRequest, NewKey
 from steplens.schemas.results import Page
 
-_RELOAD_SECONDS = 1
-
-
-@asynccontextmanager
-async def _following_other_processes(app: FastAPI) -> AsyncIterator[None]:
-    store = app.state.store
-
-    def reload() -> float:
-        store.keys.reload()
-        return _RELOAD_SECONDS
-
-    with nullcontext() if store.database.directory else running(Loop("reloading keys", reload, _RELOAD_SECONDS)):
-        yield
-
-
-router = APIRouter(prefix="/v1/keys", tags=["Access"], lifespan=_following_other_processes, route_class=JsonRoute)
+router = APIRouter(prefix="/v1/keys", tags=["Access"], route_class=JsonRoute)
 
 
 @router.post("")

@@ -17,7 +17,7 @@ _PUBLIC_BODY_BYTES = 2**15
 
 
 class KeyCheck:
-    """Sets `key_project`, which pins the request to that project, and `signed_in` if the key came from the cookie."""
+    """Sets `key`; `key_project`, which pins the request to that project; and `signed_in` if the key was in a cookie."""
 
     def __init__(self, app: ASGIApp, gate: Gate, error_page: Callable[[Request, int, str], Response]) -> None:
         self._app, self._gate, self._error_page = app, gate, error_page
@@ -51,7 +51,7 @@ class KeyCheck:
                 if is_browser and is_read
                 else _unauthorized(WRONG_KEY if authorization else NO_KEY)
             )
-        scope["key_project"] = key.project
+        scope["key"], scope["key_project"] = key, key.project
         reason = need.refusal(key)
         # SameSite has refused the writes that these headers place elsewhere.
         if scope.get("signed_in") and not is_read and "sec-fetch-site" not in headers and "origin" not in headers:

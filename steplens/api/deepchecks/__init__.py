@@ -4,6 +4,6 @@ from fastapi import APIRouter
 
 from steplens.api.deepchecks import applications, logging, reading
 
-router = APIRouter(prefix="/api/v1", include_in_schema=False)
+router = APIRouter(include_in_schema=False)
 for module in (applications, logging, reading):
     router.include_router(module.router)

@@ -2,8 +2,9 @@
 
 from fastapi import APIRouter, Request
 
+from steplens.api.bodies import JsonRoute
 from steplens.api.context import ProjectDep, project_of
-from steplens.api.evaluations.context import Changes, EvaluationsDep, JsonRoute, Limit, Offset, page_of
+from steplens.api.evaluations.context import Changes, EvaluationsDep, Limit, Offset, page_of
 from steplens.schemas.agents import AgentConfig, AgentRequest
 from steplens.schemas.records import DEFAULT_PROJECT
 from steplens.schemas.results import Page

@@ -5,8 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 
+from steplens.api.bodies import JsonRoute
 from steplens.api.context import ProjectDep
-from steplens.api.evaluations.context import EvaluationsDep, JsonRoute, Limit, Offset, page_of
+from steplens.api.evaluations.context import EvaluationsDep, Limit, Offset, page_of
 from steplens.schemas.agents import Attempts, ClientRun, SetDefinition
 from steplens.schemas.evaluations import Case, CaseResult, Run, RunList, RunOptions, RunReport
 from steplens.schemas.records import DEFAULT_PROJECT

@@ -8,8 +8,9 @@ from fastapi import APIRouter, Body, Request
 from pydantic import WithJsonSchema
 from starlette.datastructures import UploadFile
 
+from steplens.api.bodies import JsonRoute
 from steplens.api.context import ProjectDep
-from steplens.api.evaluations.context import Changes, EvaluationsDep, JsonRoute, Limit, Offset, page_of
+from steplens.api.evaluations.context import Changes, EvaluationsDep, Limit, Offset, page_of
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.evaluations import Case, CaseFromSession, EvaluationSet, EvaluationSetRequest
 from steplens.schemas.logged import Name
