@@ -1,6 +1,5 @@
 """The server's settings. Each is also a `STEPLENS_*` environment variable."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -27,7 +26,8 @@ class Settings(BaseSettings):
     clickhouse_cluster: _Name | None = None
     clickhouse_memory_mb: int = Field(768, ge=256)
     max_body_mb: int = Field(64, ge=1)
-    scoring_processes: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 16), ge=1)
+    scoring_processes: int | None = Field(None, ge=1)
+    """By default, one for each usable core."""
     redis_url: SecretStr | None = None
     """With it, `steplens worker` does the scoring."""
     lease_seconds: float = Field(15, ge=1)

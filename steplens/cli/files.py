@@ -1,6 +1,5 @@
 """Import, score and export files."""
 
-import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -68,10 +67,11 @@ def score(
     from steplens.cli.report import print_report
     from steplens.ingest.files.reader import Problem
     from steplens.pipeline.batch import Unscored, score_records
+    from steplens.pipeline.processes import usable_cores
 
     reading = FileReading(files, project, encoding, date_order)
     records = [record for entry in reading.entries() for record in entry.records]
-    scored, sessions = score_records(records, processes or min(os.cpu_count() or 1, 16)), []
+    scored, sessions = score_records(records, processes or usable_cores()), []
     for each in track(scored, "Scoring", console=errors, transient=True, disable=not errors.is_terminal):
         if isinstance(each, Unscored):
             reading.report(Problem(each.key, f"cannot be scored: {each.cause}"))

@@ -15,6 +15,7 @@ def worker(
 ) -> None:
     """Score sessions for the servers that share STEPLENS_REDIS_URL, until stopped."""
     from steplens.logs import start_logging
+    from steplens.pipeline.processes import usable_cores
     from steplens.pipeline.remote.connection import Connection
     from steplens.pipeline.remote.worker import Worker
     from steplens.settings import Settings
@@ -23,4 +24,4 @@ def worker(
     start_logging(settings.log_format, settings.log_level)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
-    Worker(Connection(settings), processes or settings.scoring_processes).run(stopping)
+    Worker(Connection(settings), processes or settings.scoring_processes or usable_cores()).run(stopping)

@@ -9,7 +9,7 @@ from steplens.logs import current_formatter
 from steplens.pipeline import blame
 from steplens.pipeline.blame import Lost, Pending
 from steplens.pipeline.derive import Job, derive
-from steplens.pipeline.processes import scoring_executor
+from steplens.pipeline.processes import scoring_executor, usable_cores
 from steplens.schemas.errors import Unavailable
 from steplens.schemas.records import DEFAULT_PROJECT, Record
 from steplens.storage.rows import Rows
@@ -33,7 +33,7 @@ class Workers(Protocol):
 class ProcessPool:
     """Processes start with the first job, so a server that is only read from has none."""
 
-    def __init__(self, processes: int) -> None:
+    def __init__(self, processes: int | None) -> None:
         self._processes = processes
         self._pool: ProcessPoolExecutor | None = None
         self._unfinished: set[Future[Rows]] = set()
@@ -95,7 +95,7 @@ class ProcessPool:
     def _running(self) -> ProcessPoolExecutor:
         if self._pool is None:
             # Storing and reading come first.
-            self._pool = scoring_executor(self._processes, current_formatter(), niceness=10)
+            self._pool = scoring_executor(self._processes or usable_cores(), current_formatter(), niceness=10)
         return self._pool
 
     def _kill(self) -> None:

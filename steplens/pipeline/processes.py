@@ -10,6 +10,15 @@ from concurrent.futures import ProcessPoolExecutor
 
 from steplens.logs import log_with
 
+_MOST_BY_DEFAULT = 16
+
+
+def usable_cores() -> int:
+    """A container sees all the cores of its host, and a process for each would use up its memory."""
+    from loky import cpu_count
+
+    return min(int(cpu_count()), _MOST_BY_DEFAULT)
+
 
 def scoring_executor(
     processes: int, formatter: logging.Formatter | None = None, niceness: int = 0
