@@ -7,13 +7,14 @@ from steplens.ingest.assembly import logged_parts
 from steplens.ingest.intake import feedback_record, session_record
 from steplens.schemas.feedback import Feedback
 from steplens.schemas.filters import SessionQuery
+from steplens.schemas.judge import SessionKey
 from steplens.schemas.logged import LoggedInteraction, LoggedSession
 from steplens.schemas.records import Record
 from steplens.schemas.results import Rollup, ScoredInteraction
 from steplens.schemas.transfer import CopiedRecord, ExportQuery, digest_of
 from steplens.storage.links import node_of
 from steplens.storage.store import Store
-from steplens.storage.transfer import interactions_of, links_from, stored_digests
+from steplens.storage.transfer import interactions_of, stored_digests
 
 _PAGE = 500
 _BATCH_BYTES = 16 * 2**20
@@ -43,7 +44,7 @@ def exported_sessions(store: Store, query: ExportQuery) -> Iterator[ExportedSess
             interactions = interactions_of(store.database, [rollup for rollup, _ in batch], query.source)
             for rollup, revisions in batch:
                 own = _own_records(rollup, [records[each] for each in sorted(revisions) if each in records])
-                yield ExportedSession(rollup, interactions[rollup.project, rollup.session_id, rollup.version], own)
+                yield ExportedSession(rollup, interactions[SessionKey.of(rollup)], own)
 
 
 def _pages(store: Store, query: ExportQuery) -> Iterator[list[Rollup]]:
@@ -59,8 +60,8 @@ def _pages(store: Store, query: ExportQuery) -> Iterator[list[Rollup]]:
 def _batches(store: Store, rollups: Sequence[Rollup]) -> Iterator[list[tuple[Rollup, set[int]]]]:
     """Each session with the revisions under its own name and its traces, as many at a time as are light to hold."""
     nodes = [(rollup.project, node_of(rollup.session_id)) for rollup in rollups]
-    links = links_from(store.database, nodes)
-    links |= links_from(store.database, {(k.project, k.other) for node in nodes for k in links[node]} - set(nodes))
+    links = store.links.starting_at(nodes)
+    links |= store.links.starting_at({(k.project, k.other) for node in nodes for k in links[node]} - set(nodes))
     batch, size = [], 0
     for rollup, node in zip(rollups, nodes, strict=True):
         neighbours = {(link.project, link.other) for link in links[node]}

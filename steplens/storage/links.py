@@ -40,15 +40,21 @@ class Links:
     def add(self, links: list[Link]) -> None:
         self._database.insert("links", _COLUMNS, links)
 
+    def starting_at(self, nodes: Iterable[Node]) -> dict[Node, set[Link]]:
+        found: dict[Node, set[Link]] = {node: set() for node in nodes}
+        sql = f"SELECT {', '.join(_COLUMNS)} FROM links WHERE node IN {integers(node for _, node in found)}"
+        for row in self._database.query(sql) if found else ():
+            if (links := found.get((row[0], row[1]))) is not None:
+                links.add(Link(*row))
+        return found
+
     def reachable_from(self, nodes: Iterable[Node]) -> set[Link]:
         found: set[Link] = set()
         seen: set[Node] = set()
         frontier = set(nodes)
         while frontier:
             seen |= frontier
-            hashes = integers(node for _, node in frontier)
-            rows = self._database.query(f"SELECT {', '.join(_COLUMNS)} FROM links WHERE node IN {hashes}")
-            links = [Link(*row) for row in rows if (row[0], row[1]) in frontier]
+            links = [link for each in self.starting_at(frontier).values() for link in each]
             found.update(links)
             frontier = {(link.project, link.other) for link in links} - seen
         return found

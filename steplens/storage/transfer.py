@@ -1,19 +1,16 @@
 """Reads for many sessions at once, as import and export need them."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from zlib import crc32
 
+from steplens.schemas.judge import SessionKey
 from steplens.schemas.records import Record
 from steplens.schemas.results import Rollup, ScoredInteraction
 from steplens.schemas.scores import Source
 from steplens.storage.conditions import Conditions
 from steplens.storage.database import Database, integers
-from steplens.storage.links import Link, Node, node_of
+from steplens.storage.links import node_of
 from steplens.storage.rows import INTERACTION_COLUMNS, read_interaction
-
-SessionKey = tuple[str, str, str]
-"""A project, a session id and a version."""
 
 
 def stored_digests(database: Database, records: Sequence[Record]) -> set[tuple[str, str]]:
@@ -29,14 +26,6 @@ def stored_digests(database: Database, records: Sequence[Record]) -> set[tuple[s
     return {(project, digest) for project, digest in rows}
 
 
-def links_from(database: Database, nodes: Collection[Node]) -> dict[Node, set[Link]]:
-    found: dict[Node, set[Link]] = defaultdict(set)
-    sql = f"SELECT {', '.join(Link._fields)} FROM links WHERE node IN {integers(node for _, node in nodes)}"
-    for row in database.query(sql) if nodes else ():
-        found[row[0], row[1]].add(Link(*row))
-    return found
-
-
 def interactions_of(
     database: Database, rollups: Sequence[Rollup], source: Source | None
 ) -> dict[SessionKey, list[ScoredInteraction]]:
@@ -50,7 +39,7 @@ def interactions_of(
             AND {view}""",
         conditions.parameters,
     )
-    found: dict[SessionKey, list[ScoredInteraction]] = {(r.project, r.session_id, r.version): [] for r in rollups}
+    found: dict[SessionKey, list[ScoredInteraction]] = {SessionKey.of(rollup): [] for rollup in rollups}
     for row in sorted((row for row in rows if row[:3] in found), key=lambda row: row[3]):
-        found[row[0], row[1], row[2]].append(read_interaction(row))
+        found[SessionKey(*row[:3])].append(read_interaction(row))
     return found
