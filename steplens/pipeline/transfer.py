@@ -7,10 +7,10 @@ from steplens.ingest.assembly import logged_parts
 from steplens.ingest.intake import feedback_record, session_record
 from steplens.schemas.feedback import Feedback
 from steplens.schemas.filters import SessionQuery
-from steplens.schemas.judge import SessionKey
 from steplens.schemas.logged import LoggedInteraction, LoggedSession
 from steplens.schemas.records import Record
 from steplens.schemas.results import Rollup, ScoredInteraction
+from steplens.schemas.session import SessionKey
 from steplens.schemas.transfer import CopiedRecord, ExportQuery, digest_of
 from steplens.storage.links import node_of
 from steplens.storage.store import Store

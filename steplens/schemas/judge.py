@@ -1,7 +1,7 @@
 """The LLM judge as users see it: rubrics, calls, spending, and where a session stands."""
 
 from datetime import datetime
-from typing import Annotated, Literal, NamedTuple, Protocol, Self
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,22 +16,6 @@ Cause = Literal[
     "judged", "no_judge", "empty", "filtered_out", "sampled_out", "offline_certain",
     "still_open", "queued", "not_asked", "over_budget", "judge_down", "failed",
 ]  # fmt: skip
-
-
-class OfSession(Protocol):
-    project: str
-    session_id: str
-    version: str
-
-
-class SessionKey(NamedTuple):
-    project: str
-    session_id: str
-    version: str
-
-    @classmethod
-    def of(cls, item: OfSession) -> Self:
-        return cls(item.project, item.session_id, item.version)
 
 
 class Rubric(Strict):

@@ -3,13 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from pydantic_core import to_json
 
 from steplens.schemas.scores import Annotation, Scores
 
 InteractionType = Literal["tool_use", "generation"]
+
+
+class OfSession(Protocol):
+    project: str
+    session_id: str
+    version: str
+
+
+class SessionKey(NamedTuple):
+    project: str
+    session_id: str
+    version: str
+
+    @classmethod
+    def of(cls, item: OfSession) -> Self:
+        return cls(item.project, item.session_id, item.version)
 
 
 @dataclass(slots=True)

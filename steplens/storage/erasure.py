@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from steplens.schemas.filters import Filter
-from steplens.schemas.judge import SessionKey
+from steplens.schemas.session import SessionKey
 from steplens.storage.conditions import SESSION_KEY, Conditions
 from steplens.storage.database import Database, integers
 from steplens.storage.documents import Documents, Key

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from datetime import date
 
-from steplens.schemas.judge import JudgeCall, SessionKey, Spending
+from steplens.schemas.judge import JudgeCall, Spending
+from steplens.schemas.session import SessionKey
 from steplens.storage.clock import Clock
 from steplens.storage.conditions import Conditions
 from steplens.storage.database import Database, integers

@@ -6,9 +6,10 @@ from dataclasses import astuple, dataclass, replace
 from zlib import crc32
 
 from steplens.schemas.filters import Filter
-from steplens.schemas.judge import Cause, SessionKey
+from steplens.schemas.judge import Cause
 from steplens.schemas.results import Rollup, ScoredInteraction
 from steplens.schemas.scores import Source
+from steplens.schemas.session import SessionKey
 from steplens.storage.conditions import SESSION_KEY, Conditions
 from steplens.storage.database import integers
 from steplens.storage.links import node_of

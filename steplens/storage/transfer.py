@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from zlib import crc32
 
-from steplens.schemas.judge import SessionKey
 from steplens.schemas.records import Record
 from steplens.schemas.results import Rollup, ScoredInteraction
 from steplens.schemas.scores import Source
+from steplens.schemas.session import SessionKey
 from steplens.storage.conditions import Conditions
 from steplens.storage.database import Database, integers
 from steplens.storage.links import node_of

@@ -11,7 +11,7 @@ from steplens.api.access.gate import Gate
 from steplens.api.access.policy import need_of
 from steplens.api.context import project_of
 from steplens.schemas.errors import InvalidInput
-from steplens.schemas.judge import OfSession
+from steplens.schemas.session import OfSession
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -18,8 +18,8 @@ from steplens.pipeline.scheduler import Scheduler
 from steplens.schemas.deletions import Deletion, Retention
 from steplens.schemas.errors import NotFound, Unavailable
 from steplens.schemas.filters import Filter
-from steplens.schemas.judge import SessionKey
 from steplens.schemas.records import Record
+from steplens.schemas.session import SessionKey
 from steplens.storage.clock import Clock
 from steplens.storage.documents import Documents, Key
 from steplens.storage.erasure import Erasure, Plan, matching_sessions

@@ -13,7 +13,8 @@ from steplens.ingest.assembly import assemble
 from steplens.ingest.intake import feedback_record
 from steplens.schemas.errors import NotFound
 from steplens.schemas.feedback import Feedback
-from steplens.schemas.judge import JudgeCall, Rubric, SessionKey, Spending
+from steplens.schemas.judge import JudgeCall, Rubric, Spending
+from steplens.schemas.session import SessionKey
 from steplens.storage.judge_calls import Calls
 from steplens.storage.judge_work import CONTENT_KINDS
 from steplens.storage.store import Store

@@ -3,9 +3,10 @@
 from collections.abc import Collection
 
 from steplens.evaluators.judge.settings import JudgeSettings
-from steplens.schemas.judge import SessionKey, Standing
+from steplens.schemas.judge import Standing
 from steplens.schemas.results import Rollup
 from steplens.schemas.scores import DEFAULT_THRESHOLD
+from steplens.schemas.session import SessionKey
 from steplens.storage.judge_work import rollups_among
 from steplens.storage.links import node_of
 from steplens.storage.store import Store

@@ -11,9 +11,10 @@ from steplens.pipeline.judging.rubrics import rubrics_of
 from steplens.pipeline.judging.runner import Runner
 from steplens.schemas.errors import NotFound
 from steplens.schemas.filters import Filter, InteractionQuery, SessionQuery
-from steplens.schemas.judge import JudgeCall, SessionKey, Standing
+from steplens.schemas.judge import JudgeCall, Standing
 from steplens.schemas.results import Page, PropertySummary, Rollup, ScoredInteraction
 from steplens.schemas.scores import Score
+from steplens.schemas.session import SessionKey
 from steplens.storage.judge_calls import Calls
 from steplens.storage.judge_work import Work, counterparts, rollups_among
 from steplens.storage.store import Store

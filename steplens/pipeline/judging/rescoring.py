@@ -12,8 +12,9 @@ from steplens.pipeline.judging.rubrics import rubrics_of
 from steplens.pipeline.judging.runner import Runner
 from steplens.schemas.errors import NotFound
 from steplens.schemas.filters import MAX_PAGE, Filter, SessionQuery
-from steplens.schemas.judge import Estimate, EstimateQuery, RescoreQuery, Rescoring, SessionKey
+from steplens.schemas.judge import Estimate, EstimateQuery, RescoreQuery, Rescoring
 from steplens.schemas.results import Rollup
+from steplens.schemas.session import SessionKey
 from steplens.storage.judge_work import rollups_among
 
 _BYTES_A_TOKEN = 3.5

@@ -19,7 +19,8 @@ from steplens.pipeline.judging.rubrics import rubrics_of
 from steplens.pipeline.lease import Lease
 from steplens.pipeline.loop import Loop
 from steplens.schemas.errors import NotFound, Unavailable
-from steplens.schemas.judge import JudgeStatus, SessionKey, Standing
+from steplens.schemas.judge import JudgeStatus, Standing
+from steplens.schemas.session import SessionKey
 from steplens.storage.documents import Documents, Key
 from steplens.storage.judge_calls import StoredLedger
 from steplens.storage.judge_work import Work, WorkList

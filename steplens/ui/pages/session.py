@@ -16,10 +16,10 @@ from steplens.schemas.errors import InvalidInput, NotFound
 from steplens.schemas.evaluations import CaseFromSession
 from steplens.schemas.feedback import AnnotationRequest
 from steplens.schemas.filters import InteractionQuery, SessionQuery
-from steplens.schemas.judge import SessionKey
 from steplens.schemas.logged import Name, Strict
 from steplens.schemas.results import Rollup, ScoredInteraction
 from steplens.schemas.scores import Source
+from steplens.schemas.session import SessionKey
 from steplens.storage.store import Store
 from steplens.ui.rendering import Fields, go_to, page_router, render
 from steplens.ui.urls import Links, asked
