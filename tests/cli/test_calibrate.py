@@ -2,19 +2,17 @@ import gzip
 import json
 
 import pytest
-from typer.testing import CliRunner
 
 from steplens.calibration.agreement import measure
 from steplens.calibration.annotations import Listing, project_examples
-from steplens.cli.calibrate import commands
-from steplens.schemas.errors import InvalidInput
+from tests.cli.commands import run_command
 
 SHORT, LONG = "The Moon makes the tide.", "The tide is made by the Moon, and partly also by the Sun."
 
 
-def calibrate(*arguments):
-    environment = {"STEPLENS_PROJECT": None, "COLUMNS": "200"}
-    return CliRunner().invoke(commands, list(map(str, arguments)), env=environment, catch_exceptions=False).stdout
+def calibrate(*arguments, status=0):
+    result = run_command("calibrate", *arguments, status=status)
+    return result.stderr if status else result.stdout
 
 
 def chat(reply, request="Explain the tide in at most 8 words."):
@@ -68,17 +66,14 @@ def test_a_message_is_as_good_as_its_worst_call_and_an_absent_property_is_unscor
     ],
 )
 def test_a_bad_record_is_named(tmp_path, labels, message):
-    with pytest.raises(InvalidInput, match=message):
-        calibrate(write(tmp_path / "bad.jsonl.gz", [record(0, SHORT, 1), record(1, SHORT, 1, **labels)]))
+    path = write(tmp_path / "bad.jsonl.gz", [record(0, SHORT, 1), record(1, SHORT, 1, **labels)])
+    assert message in calibrate(path, status=2)
 
 
 def test_nothing_to_measure(tmp_path, server, project):
-    with pytest.raises(InvalidInput, match="name labelled files"):
-        calibrate()
-    with pytest.raises(InvalidInput, match=r"cannot read .*absent"):
-        calibrate(tmp_path / "absent")
-    with pytest.raises(InvalidInput, match="no good or bad label in the project"):
-        calibrate("--project", project, "--url", server.url)
+    assert "name labelled files" in calibrate(status=2)
+    assert f"cannot read {tmp_path / 'absent'}" in calibrate(tmp_path / "absent", status=2)
+    assert "no good or bad label in the project" in calibrate("--project", project, "--url", server.url, status=2)
 
 
 def test_a_projects_annotations_fit_its_thresholds(client, server, project):

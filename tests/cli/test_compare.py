@@ -1,15 +1,13 @@
 import json
+from functools import partial
 from xml.etree.ElementTree import parse
 
 import pytest
-from typer.testing import CliRunner
 
-from steplens.cli.main import app
+from tests.cli.commands import run_command
 from tests.support.runs import report
 
-
-def compare(*arguments):
-    return CliRunner().invoke(app, ["compare", *map(str, arguments)])
+compare = partial(run_command, "compare")
 
 
 @pytest.fixture
@@ -27,8 +25,8 @@ def saved(tmp_path):
 )
 def test_saved_reports_need_no_server(saved, tmp_path, after, code, decision):
     junit, markdown = tmp_path / "ci" / "gate.xml", tmp_path / "gate.md"
-    done = compare(saved("a", [1] * 30), saved("b", after), "--junit", junit, "--markdown", markdown)
-    assert done.exit_code == code and decision.upper() in done.output
+    done = compare(saved("a", [1] * 30), saved("b", after), "--junit", junit, "--markdown", markdown, status=code)
+    assert decision.upper() in done.output
     assert ("question 0" in done.output) == bool(code)
     assert parse(junit).find("*/testcase") is not None and f"gate: {decision}" in markdown.read_text()
 
@@ -51,14 +49,11 @@ def test_usage_errors_exit_with_2(saved, tmp_path):
         ([good, "--source", "judge"], "applies to versions"),
         ([good, "--junit", tmp_path], "cannot write"),
     ]:
-        done = compare(good, *arguments)
-        assert done.exit_code == 2 and message in done.output
+        assert message in compare(good, *arguments, status=2).output
 
 
-def test_versions_on_a_server(server, client, project):
+def test_versions_on_a_server(client, steplens):
     messages = [{"role": "user", "content": "Say hello."}, {"role": "assistant", "content": "Hello!"}]
     client.log({"session_id": f"s{n}", "version": v, "messages": messages} for v in ("1.0", "1.1") for n in range(20))
-    where = ("--url", server.url, "--project", project)
-    done = compare("1.0", "1.1", *where)
-    assert done.exit_code == 0 and "paired by session id" in done.output
-    assert compare("1.0", "2.0", *where).exit_code == 2
+    assert "paired by session id" in steplens("compare", "1.0", "1.1").output
+    assert "version '2.0'" in steplens("compare", "1.0", "2.0", status=2).output

@@ -2,25 +2,22 @@ import threading
 from contextlib import closing
 
 import pytest
-from typer.testing import CliRunner
 
-from steplens.cli.main import app
 from steplens.schemas.errors import Conflict, Unavailable
 from steplens.sdk.client import Client
 from steplens.settings import Settings
 from steplens.storage import backup
 from steplens.storage.store import Store
+from tests.cli.commands import run_command
 from tests.support.agent import Agent, echo_cases, finished, make_set, start
 from tests.support.judging import session
 from tests.support.server import Server
 from tests.support.telemetry import bad_session, reply, send, span
 
 
-def steplens(*arguments, status=0, **settings):
-    environment = {f"STEPLENS_{name.upper()}": value for name, value in settings.items()}
-    result = CliRunner().invoke(app, list(map(str, arguments)), env=environment, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return " ".join(result.output.split())
+def said(*arguments, **options):
+    """A command's output, on one line."""
+    return " ".join(run_command(*arguments, **options).output.split())
 
 
 def shown(client, run):
@@ -57,7 +54,7 @@ def saved(tmp_path_factory):
 
         (thread := threading.Thread(target=keep_logging)).start()
         try:
-            steplens("backup", folder / "all.backup", url=server.url, api_key=key)
+            run_command("backup", folder / "all.backup", url=server.url, api_key=key)
         finally:
             done.set()
             thread.join()
@@ -70,22 +67,22 @@ def test_a_restored_store_answers_as_the_original_did(saved, tmp_path, request, 
     file, key, run, expected = saved
     settings = request.getfixturevalue("installation") if into == "server" else {"clickhouse_url": ""}
     server = Server(tmp_path, **settings)
-    steplens("restore", file, data=str(server.data), **settings)
-    assert "already holds data" in steplens("restore", file, data=str(server.data), **settings, status=2)
+    run_command("restore", file, data=str(server.data), **settings)
+    assert "already holds data" in said("restore", file, data=str(server.data), **settings, status=2)
     with server:
         assert server.http.get("/v1/status").status_code == 401
         assert shown(Client(server.url, project="shop", api_key=key), run) == expected
         busy = Client(server.url, project="busy", api_key=key)
         status = busy.wait_until_scored()
         assert status.sessions >= 300 and status.interactions == 2 * status.sessions
-        steplens("backup", tmp_path / "again.backup", url=server.url, api_key=key)
+        run_command("backup", tmp_path / "again.backup", url=server.url, api_key=key)
 
 
 def test_a_stopped_directory_can_be_backed_up_and_no_file_is_replaced(saved, tmp_path):
-    assert "Wrote" in steplens("backup", tmp_path / "cold.backup", "--data", saved[0].parent / "data")
+    assert "Wrote" in said("backup", tmp_path / "cold.backup", "--data", saved[0].parent / "data")
     assert (tmp_path / "cold.backup").stat().st_mode & 0o777 == 0o600
-    assert "exists" in steplens("backup", tmp_path / "cold.backup", "--data", saved[0].parent / "data", status=2)
-    assert "no data directory" in steplens("backup", tmp_path / "other", "--data", tmp_path / "typo", status=2)
+    assert "exists" in said("backup", tmp_path / "cold.backup", "--data", saved[0].parent / "data", status=2)
+    assert "no data directory" in said("backup", tmp_path / "other", "--data", tmp_path / "typo", status=2)
     assert [path.name for path in tmp_path.iterdir()] == ["cold.backup"]
 
 
@@ -101,7 +98,7 @@ def test_a_bad_file_is_refused_before_the_target_is_touched(saved, tmp_path):
         (backup.zstd.compress(b'{"steplens": "backup", "format": 9999}\n'), "newer steplens"),
     ):
         (tmp_path / "bad").write_bytes(content)
-        assert cause in steplens("restore", tmp_path / "bad", "--data", tmp_path / "data", status=2)
+        assert cause in said("restore", tmp_path / "bad", "--data", tmp_path / "data", status=2)
     assert not (tmp_path / "data").exists()
 
 
@@ -116,10 +113,10 @@ def test_a_half_restored_store_is_not_served_and_can_be_restored_again(saved, tm
             yield table, rows
 
     monkeypatch.setattr(backup, "_blocks_in", failing_midway)
-    steplens("restore", saved[0], "--data", tmp_path, status=2)
+    run_command("restore", saved[0], "--data", tmp_path, status=2)
     with pytest.raises(Conflict, match="has not finished"):
         Store(Settings(data=tmp_path))
-    steplens("restore", saved[0], "--data", tmp_path)
+    run_command("restore", saved[0], "--data", tmp_path)
     with closing(Store(Settings(data=tmp_path))) as store:
         assert len(store.records_of("shop", "logged")) == 2
 
@@ -127,15 +124,15 @@ def test_a_half_restored_store_is_not_served_and_can_be_restored_again(saved, tm
 def test_deleting_and_retention(server, client, project):
     at = {"url": server.url, "project": project}
     client.log([session("a"), session("b", environment="test"), session("c")])
-    assert steplens("delete", "a", **at).endswith(": 1.")
-    assert "--yes" in steplens("delete", "--environment", "test", **at, status=2)
-    assert "give session ids" in steplens("delete", "--yes", **at, status=2)
-    assert steplens("delete", "--environment", "test", "--yes", **at).endswith(": 1.")
+    assert said("delete", "a", **at).endswith(": 1.")
+    assert "--yes" in said("delete", "--environment", "test", **at, status=2)
+    assert "give session ids" in said("delete", "--yes", **at, status=2)
+    assert said("delete", "--environment", "test", "--yes", **at).endswith(": 1.")
     assert [each.session_id for each in client.sessions()] == ["c"]
-    assert [steplens("retention", *days, **at)[-9:] for days in ([], [30], ["off"])] == [
+    assert [said("retention", *days, **at)[-9:] for days in ([], [30], ["off"])] == [
         "for good.",
         " 30 days.",
         "for good.",
     ]
-    steplens("delete", "--whole-project", "--yes", **at)
+    run_command("delete", "--whole-project", "--yes", **at)
     assert client.status().sessions == 0

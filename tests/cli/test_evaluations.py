@@ -1,19 +1,19 @@
 import json
-import os
 import runpy
 import shutil
 import subprocess
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 import uvicorn
-from typer.testing import CliRunner
 
-from steplens.cli.main import app
-from tests.support.agent import Agent, Reply, echo_cases, finished, make_set, start, until
+from tests.cli.commands import run_command
+from tests.support.agent import Agent, Reply, echo_cases, finished, make_set, start
+from tests.support.waiting import until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -23,28 +23,25 @@ def run(tmp_path, monkeypatch):
     """Runs `steplens eval` in an empty folder. Both examples name their module `agent`, so it is forgotten after."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
-    for name in [name for name in os.environ if name.startswith("STEPLENS_")]:
-        monkeypatch.delenv(name)
-    yield lambda *arguments: CliRunner().invoke(app, ["eval", *map(str, arguments)], catch_exceptions=False)
+    yield partial(run_command, "eval")
     sys.modules.pop("agent", None)
 
 
 def test_the_weather_example_goes_from_a_first_run_to_a_failed_gate(run):
     file = Path(shutil.copytree(EXAMPLES / "weather_agent", "weather")) / "set.yaml"
-    first = run(file, "--junit", "out/junit.xml", "--report", "out/report.json")
-    assert (first.exit_code, "no baseline yet" in first.stdout) == (3, True)
+    first = run(file, "--junit", "out/junit.xml", "--report", "out/report.json", status=3)
+    assert "no baseline yet" in first.stdout
     assert ElementTree.parse("out/junit.xml").find(".//error") is not None
     assert json.loads(Path("out/report.json").read_text())["scores"]["trajectory"] == 1
 
-    assert run(file, "--save-baseline").exit_code == 0
-    assert run(file).exit_code == 0
-    failed = run(file, "--agent", "agent:careless", "--junit", "junit.xml", "--markdown", "gate.md", "--json")
-    assert (failed.exit_code, json.loads(failed.stdout)["worse_count"]) == (1, 21)
+    run(file, "--save-baseline")
+    run(file)
+    failed = run(file, "--agent", "agent:careless", "--junit", "junit.xml", "--markdown", "gate.md", "--json", status=1)
+    assert json.loads(failed.stdout)["worse_count"] == 21
     assert ElementTree.parse("junit.xml").find(".//failure") is not None and "tomorrow" in Path("gate.md").read_text()
 
     file.write_text(file.read_text().replace("Score 1", "Score one"))
-    changed = run(file)
-    assert (changed.exit_code, "rubric changed" in changed.stdout) == (3, True)
+    assert "rubric changed" in run(file, status=3).stdout
 
 
 def test_the_weather_example_answers_over_http(client):
@@ -61,25 +58,24 @@ def test_the_weather_example_answers_over_http(client):
 
 def test_the_sql_example_is_scored_by_its_tables(run, monkeypatch):
     file = Path(shutil.copytree(EXAMPLES / "sql_agent", "sql")) / "set.yaml"
-    unscored = run(file, "--save-baseline")
-    assert (unscored.exit_code, "STEPLENS_DATA_SOURCES" in unscored.stdout) == (3, True)
+    assert "STEPLENS_DATA_SOURCES" in run(file, "--save-baseline", status=3).stdout
     subprocess.run([sys.executable, "sql/agent.py", "shop.db"], check=True)
     monkeypatch.setenv("STEPLENS_DATA_SOURCES", '{"shop": "sqlite:///shop.db"}')
-    assert run(file, "--save-baseline").exit_code == 0
-    failed = run(file, "--agent", "agent:careless", "--json")
+    run(file, "--save-baseline")
+    failed = run(file, "--agent", "agent:careless", "--json", status=1)
     score = json.loads(failed.stdout)["scores"][0]
-    assert (failed.exit_code, score["name"], score["baseline"], score["candidate"]) == (1, "sql_tool", 1, 0.75)
+    assert (score["name"], score["baseline"], score["candidate"]) == ("sql_tool", 1, 0.75)
 
 
 def test_with_a_server_the_baseline_is_a_version_or_a_run(run, server, client, project):
     with Agent() as agent:
         Path("set.json").write_text(json.dumps({"agent": agent.url, "cases": echo_cases(30)}))
         on_server = ("set.json", "--url", server.url, "--project", project)
-        assert run(*on_server, "--baseline", "main", "--version", "main").exit_code == 3
+        run(*on_server, "--baseline", "main", "--version", "main", status=3)
         [first] = client.request("GET", "/v1/evaluation_results").json()["data"]
-        assert run(*on_server, "--baseline", first["id"]).exit_code == 0
+        run(*on_server, "--baseline", first["id"])
         agent.respond = lambda call: "wrong"
-        assert run(*on_server, "--baseline", "main", "--version", "branch").exit_code == 1
+        run(*on_server, "--baseline", "main", "--version", "branch", status=1)
 
 
 def test_an_agent_that_is_down_neither_passes_nor_becomes_the_baseline(run):
@@ -88,8 +84,8 @@ def test_an_agent_that_is_down_neither_passes_nor_becomes_the_baseline(run):
         run("set.json", "--save-baseline")
         saved = Path("set.baseline.json").read_text()
         agent.respond = lambda call: Reply("down", 503)
-        assert run("set.json").exit_code in (1, 3)
-        assert run("set.json", "--save-baseline").exit_code == 3
+        run("set.json", status=1)
+        run("set.json", "--save-baseline", status=3)
     assert Path("set.baseline.json").read_text() == saved
 
 
@@ -100,7 +96,7 @@ def test_yaml_keeps_text_as_text_and_takes_secrets_from_the_environment(run, mon
             f"agent:\n  url: ${{UNSET_URL:-{agent.url}}}\n  api_key: ${{TOKEN}}\n"
             "cases:\n  - inputs: [no, 12:30, 007, 2027-01-02, 1.5, 2, true, null, '${TOKEN}']\n"
         )
-        run("set.yaml", "--report", "report.json")
+        run("set.yaml", "--report", "report.json", status=3)
     assert agent.calls[0].inputs == ["no", "12:30", "007", "2027-01-02", 1.5, 2, True, None, "${TOKEN}"]
     assert agent.calls[0].headers["authorization"] == "Bearer from-the-environment"
     assert "from-the-environment" not in Path("report.json").read_text()
@@ -125,5 +121,5 @@ CASES = "\ncases: [{inputs: a}]"
 )
 def test_a_mistake_is_named_before_anything_runs(run, content, options, message):
     Path("set.yaml").write_text(content)
-    result = run("set.yaml", *options)
-    assert (result.exit_code, message in result.stderr, "hunter2" in result.stderr) == (2, True, False), result.stderr
+    complaint = run("set.yaml", *options, status=2).stderr
+    assert message in complaint and "hunter2" not in complaint

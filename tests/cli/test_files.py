@@ -2,36 +2,22 @@ import csv
 import gzip
 import io
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from steplens.cli.main import app
 from steplens.ingest.otlp.split import split_export
 from steplens.pipeline import batch, exports
 from steplens.pipeline.transfer import ExportedSession
 from steplens.schemas.session import Interaction
 from tests.support.captures import CAPTURES
+from tests.support.programs import run_program
 from tests.support.server import Server, free_port
 from tests.support.telemetry import bad_session, export, good_session, reply, send, span
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples" / "files").iterdir())
 TELEMETRY = [path for name in ("openai-genai-logs", "vercel-ai-v7") for path in sorted(CAPTURES.glob(f"{name}/0*"))]
 TIMES = ("started_at", "ended_at")
-
-
-@pytest.fixture
-def steplens(server, project):
-    def run(*arguments, status=0, input=None):
-        environment = {"STEPLENS_URL": server.url, "STEPLENS_PROJECT": project, "COLUMNS": "200"}
-        result = CliRunner().invoke(app, list(map(str, arguments)), input, environment, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
 
 
 def stored(client, ignoring=(), **filters):
@@ -86,12 +72,14 @@ def test_several_processes_give_what_one_gives(steplens, monkeypatch):
 
 
 def test_the_report_needs_no_server_and_no_store():
-    script = (
-        "import sys; from steplens.cli.main import app; app(sys.argv[1:], standalone_mode=False);"
-        "assert not {'chdb', 'clickhouse_connect', 'fastapi'} & set(sys.modules)"
-    )
-    command = [sys.executable, "-X", "utf8", "-c", script, "score", *EXAMPLES]
-    report = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
+    report = run_program(
+        f"""
+        import sys
+        from steplens.cli.main import app
+        app({["score", *map(str, EXAMPLES)]}, standalone_mode=False)
+        assert not sys.modules.keys() & ("chdb", "clickhouse_connect", "fastapi")
+        """
+    ).stdout
     assert report.index("trip-2") < report.index("trip-1")
     assert "unknown_tool (1)" in report
     assert "6 sessions: " in report

@@ -1,17 +1,7 @@
 import json
 
-import pytest
-from typer.testing import CliRunner
-
-from steplens.cli.main import app
 from tests.support.server import free_port
 from tests.support.telemetry import bad_session, good_session, reply, send, span
-
-
-@pytest.fixture
-def steplens(server, project):
-    environment = {"STEPLENS_URL": server.url, "STEPLENS_PROJECT": project, "COLUMNS": "200"}
-    return lambda *arguments: CliRunner().invoke(app, arguments, env=environment)
 
 
 def test_sessions_and_show(client, steplens):
@@ -21,9 +11,8 @@ def test_sessions_and_show(client, steplens):
     client.wait_until_scored()
 
     assert "unknown_tool" in steplens("sessions").stdout
-    assert [each["session_id"] for each in json.loads(steplens("sessions", "--verdict", "bad", "--json").stdout)] == [
-        "broken"
-    ]
+    bad = json.loads(steplens("sessions", "--verdict", "bad", "--json").stdout)
+    assert [each["session_id"] for each in bad] == ["broken"]
     timeline = steplens("show", "broken").stdout
     assert 'get_climate(city="Oslo")' in timeline
     assert "first failure" in timeline
@@ -38,9 +27,8 @@ def test_doctor_sums_up_a_project(client, steplens):
 
 
 def test_failures_are_one_line(steplens):
-    missing, unreachable = steplens("show", "nothing"), steplens("sessions", "--url", f"127.0.0.1:{free_port()}")
-    assert (missing.exit_code, missing.stderr) == (2, "error: there is no session 'nothing'\n")
-    assert (unreachable.exit_code, "steplens serve" in unreachable.stderr) == (2, True)
+    assert steplens("show", "nothing", status=2).stderr == "error: there is no session 'nothing'\n"
+    assert "steplens serve" in steplens("sessions", "--url", f"127.0.0.1:{free_port()}", status=2).stderr
 
 
 def test_the_demo_shows_both_versions_faults(server, steplens):

@@ -205,7 +205,7 @@ def test_a_change_neither_made_nor_refused_is_doubtful():
     assert last(CANCEL, reply("Shipped orders cannot be cancelled."), tools=TOOLS) is None
 
 
-def test_the_user_s_reaction_counts():
+def test_the_users_reaction_counts():
     said = [user("Which plan am I on?"), reply("The basic plan.")]
     assert last(*said, user("Thanks!")) is None
     assert fault(*said, user("No, that's wrong.")) == "user_rejected"

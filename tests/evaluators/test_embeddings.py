@@ -1,9 +1,7 @@
-import subprocess
-import sys
-
 from steplens.evaluators import embeddings
 from steplens.evaluators.registry import score_interactions
 from tests.evaluators.ordinary_calls import call, session
+from tests.support.programs import run_program
 
 
 def test_related_texts_are_closer():
@@ -14,13 +12,12 @@ def test_related_texts_are_closer():
 def test_the_model_loads_lazily_and_without_the_network():
     program = """
 import sys
-sys.addaudithook(lambda event, _: event.startswith("socket.") and sys.exit(event))
 from steplens.evaluators import embeddings
 assert "tokenizers" not in sys.modules
 assert embeddings.similarity("cat", "kitten") > 0.3
 assert "wordllama" not in sys.modules
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    run_program(program)
 
 
 def test_a_model_that_cannot_be_loaded_is_a_visible_error(monkeypatch):

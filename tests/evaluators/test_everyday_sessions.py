@@ -2,9 +2,7 @@
 
 import pytest
 
-from steplens.evaluators.sources import assess
-from steplens.schemas.scores import ScoringRules
-from tests.evaluators.transcripts import call, reply, session, user
+from tests.evaluators.transcripts import call, faults_of, reply, session, user
 
 LOG = "ERROR: could not connect to the database\nFATAL: exiting"
 HANDBOOK = """PTO policy: employees accrue 18 days of paid time off in their first year, rising to 25 after three
@@ -16,11 +14,6 @@ LEAVE = [
 ORDER = [user("Refund half of order 9910."), call("get_order", '{"total": 59.9}', order_id="9910")]
 DEPLOY = [user("Deploy cart 1.9.0"), call("deploy", '{"job_id": "j-2"}', service="cart", version="1.9.0")]
 TESTS = [user("Run the tests."), call("bash", "3 failed, 12 passed in 1.2s", command="pytest")]
-
-
-def faults_of(found):
-    scores = assess(found, [], ScoringRules())[-1].scores
-    return [score.fault for each in scores for score in each.values() if score.fault]
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.evaluators.test_everyday_sessions import faults_of
-from tests.evaluators.transcripts import call, reply, session, system, user
+from tests.evaluators.transcripts import call, faults_of, reply, session, system, user
 
 SWITCHES = ["turn_on", "turn_off"]
 

@@ -39,10 +39,10 @@ def test_a_repeat_is_found_whatever_the_order_of_nested_arguments():
     assert faults(ASK, once, again) == [None, "repeated_call"]
 
 
-@pytest.mark.parametrize("other", ["get_customer", "bash"])
-def test_a_cycle_of_two_calls_is_a_loop(other):
+@pytest.mark.parametrize(("other", "fifth"), [("get_customer", "loop"), ("bash", "repeated_call")])
+def test_a_cycle_of_two_calls_is_a_loop(other, fifth):
     second = call(other, "a name and an address", who="Ada")
-    assert faults(ASK, *[LOOK, second] * 3)[-2:] in (["loop", "loop"], ["repeated_call", "loop"])
+    assert faults(ASK, *[LOOK, second] * 3)[-2:] == [fifth, "loop"]
 
 
 def test_identical_calls_in_one_reply_are_a_repeat_even_without_results():

@@ -1,5 +1,4 @@
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -9,6 +8,8 @@ from steplens.evaluators import registry
 from steplens.schemas.scores import PROPERTIES
 from steplens.schemas.session import Interaction
 from tests.evaluators.ordinary_calls import call, session
+from tests.support.plugins import install_evaluator
+from tests.support.programs import run_program
 
 SESSION = session(
     call("Weather in Oslo?", "get_forecast", {"city": "Oslo"}, "Oslo: snow"),
@@ -19,14 +20,8 @@ HEADER = "from steplens.evaluators.registry import Evaluator\nfrom steplens.sche
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
-    """Lays a distribution out as an installer does."""
-
     def install(source):
-        (tmp_path / "acme_checks.py").write_text(source)
-        info = tmp_path / "acme_checks-1.0.dist-info"
-        info.mkdir()
-        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: acme-checks\nVersion: 1.0\n")
-        (info / "entry_points.txt").write_text("[steplens.evaluators]\nacme = acme_checks:evaluator\n")
+        install_evaluator(tmp_path, "acme_checks", source)
         monkeypatch.syspath_prepend(tmp_path)
         registry.evaluators.cache_clear()
 
@@ -88,4 +83,4 @@ from steplens.evaluators.judge import questions
 slow = ("numpy", "openai", "jsonschema_rs", "sqlite3", "steplens.evaluators.instruction_following")
 assert not (loaded := sys.modules.keys() & slow), loaded
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    run_program(program)

@@ -150,7 +150,9 @@ def test_length_alone_does_not_lower_the_score():
 
 
 TEXT = st.text(max_size=30) | st.sampled_from(["I've cancelled 4471.", "Error: no", "1e999 0.0 $0 5%", "Let me check."])
-ARGUMENTS = st.recursive(st.none() | st.floats() | TEXT, lambda part: st.lists(part) | st.dictionaries(TEXT, part))
+ARGUMENTS = st.recursive(
+    st.none() | st.floats() | TEXT, lambda part: st.lists(part) | st.dictionaries(TEXT, part), max_leaves=8
+)
 STEPS = st.builds(
     Interaction,
     type=st.sampled_from(["tool_use", "generation"]),
@@ -165,7 +167,7 @@ STEPS = st.builds(
 )
 
 
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@settings(max_examples=150)
 @given(st.lists(STEPS, max_size=8))
 def test_score_verdict_and_first_failure_agree_for_any_session(steps):
     logged = Session(session_id="s", interactions=steps)

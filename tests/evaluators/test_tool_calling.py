@@ -1,7 +1,5 @@
 # ruff: noqa: E501
 
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -225,22 +223,11 @@ def test_schemas_as_people_write_them(schema, value, fault):
     assert check(schema, value) == fault
 
 
-def test_a_remote_reference_is_never_fetched():
-    fetched = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            fetched.append(self.path)
-            self.send_error(404)
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            url = f"http://127.0.0.1:{server.server_port}/schema.json"
-            assert check({"$ref": url, "$schema": url, "type": "integer"}, "one") == "wrong_type"
-        finally:
-            server.shutdown()
-    assert not fetched
+def test_a_remote_reference_is_never_fetched(web):
+    address, hits = web
+    url = f"http://{address}/schema.json"
+    assert check({"$ref": url, "$schema": url, "type": "integer"}, "one") == "wrong_type"
+    assert not hits
 
 
 def test_a_log_in_its_own_words_is_not_a_broken_call():

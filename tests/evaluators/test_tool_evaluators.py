@@ -1,7 +1,5 @@
 """What holds for both tool evaluators, on any input."""
 
-import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from steplens.schemas.jsontext import as_text
 from steplens.schemas.session import Tool
 from tests.evaluators.ordinary_calls import call, session
 from tests.support.captures import NAMES, load_capture
+from tests.support.programs import run_program
 
 EVALUATORS = (tool_calling, tool_completeness)
 PHRASES = [
@@ -57,7 +56,7 @@ calls = st.builds(
 )
 
 
-@settings(max_examples=200, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=200, suppress_health_check=list(HealthCheck))
 @given(st.lists(calls, min_size=1, max_size=3))
 def test_any_call_gets_a_well_formed_score(steps):
     for evaluator in EVALUATORS:
@@ -71,19 +70,14 @@ def test_any_call_gets_a_well_formed_score(steps):
 
 def test_scores_depend_on_neither_the_hash_seed_nor_what_was_scored_before():
     program = """
-import sys
+import os
 from steplens.evaluators import tool_calling, tool_completeness
 from tests.evaluators.ordinary_calls import CALLS, call, session
-from tests.support.captures import NAMES, load_capture
-steps = list(enumerate(call(a[0], b[1], b[3], b[4]) for a in CALLS for b in CALLS))[:: int(sys.argv[1])]
+steps = list(enumerate(call(a[0], b[1], b[3], b[4]) for a in CALLS for b in CALLS))[:: int(os.environ["ORDER"])]
 print(sorted((n, *tool_calling.score(session(s)), *tool_completeness.score(session(s))) for n, s in steps))
 """
     first, second = (
-        subprocess.check_output(
-            [sys.executable, "-c", program, order],
-            env=os.environ | {"PYTHONHASHSEED": seed},
-            cwd=Path(__file__).parents[2],
-        )
+        run_program(program, ORDER=order, PYTHONHASHSEED=seed, PYTHONPATH=str(Path(__file__).parents[2])).stdout
         for seed, order in (("1", "1"), ("2", "-1"))
     )
     assert first == second

@@ -21,10 +21,10 @@ from steplens.evaluators.tool_names import effect_of, own_name
         ("", "unknown"),
     ],
 )
-def test_a_tool_s_name_tells_its_effect(name, effect):
+def test_a_tools_name_tells_its_effect(name, effect):
     assert effect_of(name) == effect
 
 
 @pytest.mark.parametrize("name", ["get_title", "functions.get_title", "mcp__shop__get_title", "book-store-get_title"])
-def test_a_tool_s_own_name_has_no_namespace(name):
+def test_a_tools_own_name_has_no_namespace(name):
     assert own_name(name) == "get_title"

@@ -1,9 +1,11 @@
-"""Short ways to write down a conversation."""
+"""Short ways to write down a conversation, and to find its faults."""
 
 import json
 
+from steplens.evaluators.sources import assess
 from steplens.ingest.chat import split_chat
 from steplens.ingest.messages import read_message
+from steplens.schemas.scores import ScoringRules
 from steplens.schemas.session import Session, Tool
 
 
@@ -36,3 +38,8 @@ def session(*parts, tools=()):
     messages = (read_message(message) for part in parts for message in part)
     interactions, closing_input = split_chat(messages, [Tool(name) for name in tools])
     return Session(session_id="s", interactions=interactions, closing_input=closing_input)
+
+
+def faults_of(found):
+    scores = assess(found, [], ScoringRules())[-1].scores
+    return [score.fault for each in scores for score in each.values() if score.fault]

@@ -4,16 +4,13 @@ import pytest
 
 import steplens
 from steplens.schemas.errors import InvalidInput, NotFound, Unavailable
-
-
-def logged(session_id):
-    return {"session_id": session_id, "interactions": [{"type": "generation", "input": "Hi", "output": "Hello"}]}
+from tests.support.telemetry import good_session
 
 
 def test_logging_reading_and_annotating(client):
     ids = ["..", "a/b?c#d", "é %41"]
-    assert client.log(logged(ids[0])).session_ids == ids[:1]
-    assert client.log(map(logged, ids[1:])).accepted == 2
+    assert client.log(good_session(ids[0])).session_ids == ids[:1]
+    assert client.log(map(good_session, ids[1:])).accepted == 2
     assert client.wait_until_scored().sessions == 3
     assert [client.session(each).session_id for each in ids] == ids
     assert len(list(client.sessions(limit=2))) == 2
@@ -24,7 +21,7 @@ def test_logging_reading_and_annotating(client):
 
 def test_lists_go_on_past_a_page(client, monkeypatch):
     monkeypatch.setattr("steplens.sdk.client.MAX_PAGE", 2)
-    client.log(map(logged, "abcde"))
+    client.log(map(good_session, "abcde"))
     client.wait_until_scored()
     assert sorted(each.session_id for each in client.sessions()) == list("abcde")
     assert len(list(client.interactions(limit=3))) == 3
@@ -36,7 +33,7 @@ def test_failures_name_their_cause(client):
     with pytest.raises(InvalidInput, match="colour"):
         list(client.sessions(colour="red"))
     with pytest.raises(InvalidInput, match="cannot be written as JSON"):
-        client.log(logged("s") | {"metadata": {"x": object()}})
+        client.log(good_session("s") | {"metadata": {"x": object()}})
     with pytest.raises(InvalidInput, match="not the address of a server"):
         steplens.Client("127.0.0.1:port")
     with socket.socket() as dead:

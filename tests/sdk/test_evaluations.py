@@ -1,6 +1,5 @@
 import asyncio
 import threading
-import time
 
 import pytest
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -10,9 +9,10 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from steplens.schemas.errors import Conflict, InvalidInput
 from steplens.sdk.evaluations import evaluate, evaluate_async
 from tests.support import telemetry
-from tests.support.agent import Agent, echo_cases, finished, make_set, until
+from tests.support.agent import Agent, echo_cases, finished, make_set
 from tests.support.model import Model
 from tests.support.server import Server
+from tests.support.waiting import until
 
 
 def repeat(inputs):
@@ -103,15 +103,16 @@ def test_a_misspelt_option_is_refused():
 
 def test_a_run_lives_as_long_as_its_client(tmp_path):
     async def blocking(inputs):
-        time.sleep(5)
-        return "late"
-
-    with Server(tmp_path, evaluation_lease_seconds=3) as server, server.client() as client:
+        """Holds up its event loop until a lease that is younger than its own has lapsed."""
         body = {"name": "set", "agent": {"name": "gone", "function": "a:b"}, "cases": echo_cases(1)}
         abandoned = client.request("POST", "/v1/evaluation_results", body).json()["id"]
-        assert client.http.post("/v1/evaluation_results", json=body).status_code == 409
-        assert evaluate(blocking, echo_cases(1), client=client).run_status == "COMPLETED"
-        assert "client was silent" in finished(client, f"/v1/evaluation_results/{abandoned}")["error"]
+        again = client.http.post("/v1/evaluation_results", json=body).status_code
+        return {"again": again, "end": finished(client, f"/v1/evaluation_results/{abandoned}")["error"]}
+
+    with Server(tmp_path, evaluation_lease_seconds=3) as server, server.client() as client:
+        report = evaluate(blocking, echo_cases(1), client=client)
+    assert report.run_status == "COMPLETED"
+    assert report.results[0].output == {"again": 409, "end": "Its client was silent for 3 seconds."}
 
 
 def test_a_cancelled_run_stops_its_client(client):

@@ -1,8 +1,6 @@
 import json
 import socket
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -10,10 +8,12 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 import steplens
 from steplens.sdk import sending
+from tests.support.loopback import Loopback, QuietHandler
 from tests.support.programs import run_program
+from tests.support.waiting import until
 
 
-class Collector(BaseHTTPRequestHandler):
+class Collector(QuietHandler):
     """Answers as no healthy server would."""
 
     def do_POST(self):
@@ -25,20 +25,13 @@ class Collector(BaseHTTPRequestHandler):
         self.send_header("content-length", "0")
         self.end_headers()
 
-    def log_message(self, *_):
-        pass
-
 
 @contextmanager
 def collecting(status_for):
-    with HTTPServer(("127.0.0.1", 0), Collector) as collector:
+    with Loopback(Collector) as collector:
         collector.status_for, collector.taken = status_for, []
-        threading.Thread(target=collector.serve_forever, args=(0.01,), daemon=True).start()
-        steplens.configure(f"127.0.0.1:{collector.server_port}")
-        try:
-            yield collector
-        finally:
-            collector.shutdown()
+        steplens.configure(collector.url)
+        yield collector
 
 
 def log_calls(count):
@@ -50,7 +43,8 @@ def log_calls(count):
 def test_an_outage_loses_nothing(caplog):
     with collecting(lambda _: 503) as collector:
         log_calls(3)
-        assert not steplens.flush(0.3)
+        until(lambda: "keeps trying" in caplog.text)
+        assert not steplens.flush(0)
         collector.status_for = lambda _: 200
         assert steplens.flush(60)
     assert collector.taken == ["0", "1", "2", "session"]

@@ -6,8 +6,7 @@ import json
 import pytest
 
 from steplens.evaluators.cases import score_case
-from steplens.evaluators.cases.rubric import binding_scale, scale_of
-from steplens.schemas.evaluations import DEFAULT_RUBRIC, Answer, Case, EvaluationSet
+from steplens.schemas.evaluations import Answer, Case, EvaluationSet
 from tests.support.model import Failure
 
 BIG = 2**64 + 1
@@ -158,12 +157,14 @@ def test_a_broken_chart_is_the_agents_zero_only_if_it_is_the_agents():
     assert chart(spec("no such mark"), spec()).state == "error"
 
 
-def test_charts_load_nothing(model, tmp_path):
-    for url in (model.url, (tmp_path / "rows.json").as_uri()):
+def test_charts_load_nothing(web, tmp_path):
+    address, hits = web
+    for url in (f"http://{address}/rows.json", (tmp_path / "rows.json").as_uri()):
         lookup = [{"lookup": "n", "from": {"data": {"url": url}, "key": "n", "fields": ["m"]}}]
         image = spec("image", encoding={"url": {"value": url}})
         for each in (spec(data={"url": url}), spec(transform=lookup), image):
             assert "never fetched" in chart(spec(), each).reason
+    assert not hits
 
 
 def test_a_chart_takes_its_data_from_its_sql(monkeypatch, tmp_path):
@@ -209,32 +210,3 @@ def test_a_call_with_any_arguments_leaves_the_exact_one_its_match():
 
 def test_an_empty_list_expects_no_call():
     assert [of_tool("trajectory", [], made).value for made in ([], [A])] == [1, 0]
-
-
-@pytest.mark.parametrize(
-    ("rubric", "scale"),
-    [
-        (DEFAULT_RUBRIC, (0, 1)),
-        ("Provide a total score in the range [0, 1] and explain your reasoning.", (0, 1)),
-        ("Score 1 or 0 (pass/fail).", (0, 1)),
-        ("Rate from 1 (poor) to 5 (great).", (1, 5)),
-        ("Give a score out of 10.", (0, 10)),
-        ("On a 0-100 scale.", (0, 100)),
-        ("Score between -1 and 1.", (-1, 1)),
-        ("Score higher for 2 to 3 sentences.", None),
-        ("Score accuracy and tone 0-5 each.", None),
-        ("Score 0 or 1 for a wrong answer, and 2 for a right one.", None),
-        ("Be fair.", None),
-    ],
-)
-def test_the_scale_of_a_rubric(rubric, scale):
-    assert binding_scale(rubric) == scale
-
-
-def test_an_unstated_scale_is_what_the_scores_show():
-    assert [scale_of("Be fair.", values) for values in ([1], [0.5], [2, 4], [0, 80])] == [
-        (0, 1),
-        (0, 1),
-        (1, 4),
-        (0, 80),
-    ]

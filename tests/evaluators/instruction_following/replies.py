@@ -1,9 +1,7 @@
 """Scores replies given as plain text."""
 
 from steplens.evaluators.instruction_following import score
-from steplens.ingest.chat import split_chat
-from steplens.ingest.messages import read_message
-from steplens.schemas.session import Session
+from tests.evaluators.transcripts import session
 
 
 def scores_of(*turns, system=""):
@@ -12,8 +10,7 @@ def scores_of(*turns, system=""):
     for turn in turns:
         role = "assistant" if messages and messages[-1]["role"] in ("user", "tool") else "user"
         messages.append(turn if isinstance(turn, dict) else {"role": role, "content": turn})
-    interactions, closing = split_chat(map(read_message, messages), ())
-    return list(score(Session(session_id="s", interactions=interactions, closing_input=closing)))
+    return list(score(session(messages)))
 
 
 def score_of(*turns, system=""):

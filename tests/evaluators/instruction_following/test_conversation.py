@@ -8,16 +8,10 @@ from steplens.evaluators.instruction_following import score
 from steplens.schemas.session import Interaction, Session
 from tests.evaluators.instruction_following.replies import score_of, scores_of, sentences, words
 from tests.evaluators.instruction_following.test_kinds import CASES, ENGLISH, FRENCH, PLAIN
+from tests.evaluators.transcripts import call
 
 ASK = "Could you tell me what it is that makes the tide rise?"
 WAVE = PLAIN + " 🌊"
-
-
-def call(name, result):
-    return (
-        {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": name, "arguments": "{}"}}]},
-        {"role": "tool", "tool_call_id": "c", "content": result},
-    )
 
 
 def faults(*turns, **options):

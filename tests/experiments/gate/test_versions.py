@@ -1,13 +1,13 @@
 """Through a real server."""
 
-import time
-
 import pytest
 
 from steplens.schemas.comparison import Comparison
 from steplens.schemas.errors import NotFound
 from tests.support.model import Model
+from tests.support.plugins import install_evaluator
 from tests.support.server import Server
+from tests.support.waiting import until
 
 
 def session(version, session_id, request, value, steps=1):
@@ -86,8 +86,7 @@ def test_a_changed_rubric_or_judge_makes_versions_incomparable(tmp_path):
     def judged(version):
         messages = [{"role": "user", "content": f"Greet {version}."}, {"role": "assistant", "content": "Hello!"}]
         client.log([{"session_id": version, "version": version, "messages": messages}])
-        while not any(each.scores and each.score for each in client.sessions(version=version, source="judge")):
-            time.sleep(0.05)
+        until(lambda: any(each.scores and each.score for each in client.sessions(version=version, source="judge")))
 
     def changed(baseline, candidate):
         return "changed" in compare(client, baseline=baseline, candidate=candidate, source="judge").reasons[0]
@@ -99,8 +98,7 @@ def test_a_changed_rubric_or_judge_makes_versions_incomparable(tmp_path):
         client.request("PUT", "/v1/rubrics/tone", {"question": "Is it kind?"})
         judged("v3")
         server.stop()
-        server.environment["STEPLENS_JUDGE_MODEL"] = "another"
-        server.start()
+        server.start(judge_model="another")
         judged("v4")
         assert [changed("v1", "v2"), changed("v2", "v3"), changed("v3", "v4")] == [False, True, True]
 
@@ -110,16 +108,14 @@ def test_changed_evaluators_and_missing_scores_prevent_a_pass(tmp_path):
         # A key of this name in the metadata is not the release of the evaluators.
         return [session(version, f"{version}-{n}", str(n), 1) | {"metadata": {"evaluators": n}} for n in range(30)]
 
-    (tmp_path / "broken.py").write_text(
+    broken = (
         "from steplens.evaluators.registry import Evaluator\n"
         "evaluator = Evaluator('broken', 'generation', 1, lambda session: 1 / 0)\n"
     )
     with Server(tmp_path, {"PYTHONPATH": str(tmp_path)}) as server:
         assert compare(server.client(), [*logged("v1"), *logged("v2")], source="offline").decision == "pass"
         server.stop()
-        (distribution := tmp_path / "broken-1.dist-info").mkdir()
-        (distribution / "METADATA").write_text("Name: broken\nVersion: 1\n")
-        (distribution / "entry_points.txt").write_text("[steplens.evaluators]\nbroken = broken:evaluator\n")
+        install_evaluator(tmp_path, "broken", broken)
         comparison = compare(server.start().client(), logged("v3"), source="offline", candidate="v3")
     assert comparison.decision == "inconclusive" and "offline evaluators changed" in comparison.reasons[0]
     assert comparison.reasons[1:] == ["Scores are missing in 30 of 30 sessions of v3."]

@@ -12,7 +12,7 @@ from steplens.ingest.telemetry.naming import named_sessions
 from tests.support.captures import CAPTURES, NAMES, check_interactions, load_capture
 
 HARDER = CAPTURES / "harder"
-seeded = settings(derandomize=True, deadline=None, database=None)
+HARDER_NAMES = sorted(path.name for path in HARDER.glob("*"))
 
 
 @cache
@@ -30,7 +30,7 @@ def check(capture, sessions):
 
 
 def test_every_set_up_is_here():
-    assert len(NAMES) == 22
+    assert (len(NAMES), len(HARDER_NAMES)) == (22, 8)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -56,7 +56,7 @@ def test_a_set_up_gives_its_conversation(name):
     assert codes == {code for code, field in gaps.items() if capture.lacks(field)}
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in HARDER.glob("*")))
+@pytest.mark.parametrize("name", HARDER_NAMES)
 def test_a_harder_conversation(name):
     capture = load_capture(name, HARDER)
     check(capture, assemble_spans(capture.spans(), capture.logs()))
@@ -74,7 +74,7 @@ def test_a_hand_off_changes_the_agent():
 
 
 @pytest.mark.parametrize("name", NAMES)
-@settings(seeded, max_examples=5)
+@settings(max_examples=5)
 @given(random=st.randoms(use_true_random=True))
 def test_order_and_repeats_make_no_difference(name, random):
     _, spans, logs, sessions = assembled(name)
@@ -106,7 +106,7 @@ JUNK = st.recursive(
 )
 
 
-@settings(seeded, max_examples=300)
+@settings(max_examples=300)
 @given(name=st.sampled_from(NAMES), junk=JUNK, random=st.randoms(use_true_random=True))
 def test_damaged_spans_never_raise_and_are_all_counted(name, junk, random):
     _, spans, logs, _ = assembled(name)

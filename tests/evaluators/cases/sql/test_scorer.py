@@ -5,8 +5,6 @@ import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Thread
 
 import clickhouse_connect
 import duckdb
@@ -20,7 +18,6 @@ from steplens.schemas.evaluations import Answer, Case, EvaluationSet
 from tests.support.clickhouse_front import ClickHouseFront
 from tests.support.model import Failure
 from tests.support.postgres import postgres
-from tests.support.server import free_port
 
 ROWS = """INSERT INTO orders VALUES (1, 'Oslo', 0.1, 9007199254740993), (2, 'Oslo', 0.2, NULL), (3, 'Bergen', 5, NULL),
           (4, 'Bergen', 5, 7), (5, 'Tromsø', 2.5, 7)"""
@@ -57,6 +54,7 @@ def postgres_url():
 
 @pytest.fixture(scope="module")
 def clickhouse_url(tmp_path_factory):
+    """Not the shared one, since these tests make a database with the store's own name."""
     with ClickHouseFront(tmp_path_factory.mktemp("clickhouse")) as front:
         client = clickhouse_connect.get_client(dsn=front.url)
         client.command("CREATE TABLE orders (id Int32, city String, amount Float64, ref Nullable(Int64)) ORDER BY id")
@@ -75,21 +73,6 @@ def use(request, monkeypatch):
         return url
 
     return configure
-
-
-@pytest.fixture
-def web():
-    """A server of the test's own, which records whether it was reached."""
-    hits = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def handle(self):
-            hits.append(self.client_address)
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield f"127.0.0.1:{server.server_port}", hits
-        server.shutdown()
 
 
 def calls(*queries):
@@ -158,10 +141,15 @@ def test_the_engine_itself_refuses_to_write(use, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_time_and_rows_are_limited(use, engine):
-    use(engine, sql_max_rows=100, sql_timeout_seconds=1)
+def test_rows_are_limited(use, engine):
+    use(engine, sql_max_rows=100)
     many = score(COUNT, f"SELECT a.id FROM {MANY}")
     assert many.value == 0 and "more than 100 rows" in many.reason
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_time_is_limited(use, engine):
+    use(engine, sql_timeout_seconds=1)
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT 1 - i FROM n) SELECT count(*) FROM n"
     slow = {
         "postgres": "SELECT pg_sleep(60)",
@@ -261,13 +249,13 @@ def test_dates_decimals_and_zones_compare_by_value(use):
         "duckdb:///{0}/text",
         "postgresql://me:hunter2@127.0.0.1:{1}/shop",
         "clickhouse://me:hunter2@127.0.0.1:{1}/shop",
-        "mysql://me:hunter2@x",
+        "mysql://me:hunter2@127.0.0.1:{1}/shop",
     ],
 )
 def test_a_source_that_is_down_gives_no_score(use, url, tmp_path):
     (tmp_path / "text").write_text("not a database " * 100)
     with socket.socket() as closed:
-        closed.bind(("127.0.0.1", free_port()))
+        closed.bind(("127.0.0.1", 0))
         use(url.format(tmp_path, closed.getsockname()[1]))
         found = score(COUNT, COUNT)
     assert found.state == "error" and "hunter2" not in found.reason
@@ -275,7 +263,6 @@ def test_a_source_that_is_down_gives_no_score(use, url, tmp_path):
 
 
 def test_the_source_is_chosen_by_the_set_then_by_the_case(monkeypatch, sqlite_url, duckdb_url):
-    monkeypatch.delenv("STEPLENS_DATA_SOURCES", raising=False)
     assert "STEPLENS_DATA_SOURCES" in score(COUNT, COUNT).reason
     sources = {"a": sqlite_url, "b": duckdb_url, "c": {"url": sqlite_url, "projects": ["finance"]}}
     monkeypatch.setenv("STEPLENS_DATA_SOURCES", json.dumps(sources))

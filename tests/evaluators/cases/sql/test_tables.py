@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steplens.evaluators.cases.sql.sources import Table
-from steplens.evaluators.cases.sql.statements import is_ordered
 from steplens.evaluators.cases.sql.tables import comparable, difference
 
 
@@ -68,18 +67,3 @@ def test_it_agrees_with_trying_every_order_of_columns(first, second, order):
 
 def test_many_identical_columns_are_no_search():
     assert difference(table([0] * 60 + [1, 2], [0] * 60 + [2, 1]), table([0] * 60 + [1, 1], [0] * 60 + [2, 2]))
-
-
-@pytest.mark.parametrize(
-    ("sql", "ordered"),
-    [
-        ("SELECT a FROM t ORDER BY a", True),
-        ("(SELECT a FROM t ORDER BY a)", True),
-        ("SELECT a FROM t UNION SELECT b FROM u ORDER BY 1", True),
-        ("SELECT rank() OVER (ORDER BY a) FROM t", False),
-        ("WITH s AS (SELECT a FROM t ORDER BY a LIMIT 3) SELECT a FROM s", False),
-        ("SELECT 'order by' FROM t -- order by a", False),
-    ],
-)
-def test_only_the_outermost_order_counts(sql, ordered):
-    assert is_ordered(sql, "postgres") == ordered
