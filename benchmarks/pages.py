@@ -76,7 +76,7 @@ def opening_times(server: Steplens, lengths: Sequence[int]) -> None:
     rows = []
     for where, step in (("At the first failure", ""), ("Half way", "&step={}")):
         urls = (f"/session?session_id=long-{length}{step.format(length // 2)}" for length in lengths)
-        times = [median_ms(partial(server.http.get, url)) for url in urls]
+        times = [_after_a_write_ms(server, url) for url in urls]
         rows.append([where, *times, f"{times[-1] / times[0]:.2f}x"])
     print_table("Opening a session, ms", ["", *(f"{length:,} steps" for length in lengths), "Ratio"], rows)
 
