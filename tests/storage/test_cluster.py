@@ -42,7 +42,8 @@ def test_every_table_is_replicated_and_sharded_so_that_rows_meet_those_they_repl
     script = [
         *(f"EXPLAIN AST {each}" for each in [*statements, *changes, deletion]),
         "CREATE DATABASE lens",
-        *(each.replace(CLUSTER.clause, "") for each in statements),
+        # The embedded engine never activates a replica, so its tables are read-only and an ALTER can only be parsed.
+        *(each.replace(CLUSTER.clause, "") for each in statements if each.startswith("CREATE")),
         *(f"SET {name} = {value!r}" for name, value in CLUSTER_SETTINGS.items()),
         "SELECT name, engine, engine_full, sorting_key FROM system.tables WHERE database = 'lens'",
     ]
