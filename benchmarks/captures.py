@@ -18,7 +18,7 @@ def replayed(copies: int) -> Workload:
         for request in capture.requests
         if request.signal == "traces" and request.content_type != "application/json"
     ]
-    load, batch, in_batch = Workload([], 0, 0, []), b"", 0
+    load, batch, in_batch = Workload([], 0), b"", 0
     for copy in range(copies):
         for body, session_id in originals:
             if session_id:

@@ -1,4 +1,4 @@
-"""Every way in, and every way to read, on a small and a large input."""
+"""Every way in, the commands and the SDK, each on a small and a large input."""
 
 import gzip
 import json
@@ -63,6 +63,8 @@ def _rates(
 
 
 def _commands(server: Steplens, folder: Path) -> Iterator[list[object]]:
+    """Each runs once on each project, since the server would answer a repeated read from memory."""
+
     def run(*arguments: object) -> float:
         command, environment = [sys.executable, "-m", "steplens", *map(str, arguments)], {"STEPLENS_URL": server.url}
         return seconds(lambda: subprocess.run(command, env=os.environ | environment, capture_output=True, check=True))

@@ -17,7 +17,7 @@ from steplens.storage.masking.masker import Masker, MaskSettings
 from steplens.storage.store import Store
 
 
-def seconds(action: Callable[[], object], times: int) -> float:
+def cpu_seconds(action: Callable[[], object], times: int) -> float:
     started = time.thread_time()
     for _ in range(times):
         action()
@@ -27,7 +27,7 @@ def seconds(action: Callable[[], object], times: int) -> float:
 def report(name: str, records: list[Record], times: int, patterns: tuple[str, ...] = ()) -> None:
     masker = Masker(MaskSettings(credentials=True, patterns=list(patterns)), lambda: b"salt")
     size = sum(len(record.payload) for record in records)
-    print(f"{name}: {size / seconds(lambda: list(map(masker.record, records)), times) / 1e6:.0f} MB/s")
+    print(f"{name}: {size / cpu_seconds(lambda: list(map(masker.record, records)), times) / 1e6:.0f} MB/s")
 
 
 def main() -> None:
@@ -41,7 +41,7 @@ def main() -> None:
     with TemporaryDirectory() as folder, closing(Store(settings := Settings(data=Path(folder)))) as store:
         header = f"Bearer {store.keys.create(KeyRequest(role='ingest', project='shop')).key}"
         gate = Gate(store, settings)
-        each = seconds(
+        each = cpu_seconds(
             lambda: (gate.key_in_header(header), need_of("POST", "/v1/traces", admins_set_agents=False)), 20_000
         )
         print(f"a key's check: {each * 1e6:.1f} µs")
