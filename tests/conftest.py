@@ -1,3 +1,4 @@
+import os
 import uuid
 
 import pytest
@@ -5,6 +6,10 @@ from hypothesis import settings
 
 from tests.support.clickhouse_front import ClickHouseFront
 from tests.support.server import CLICKHOUSE_URL, DATABASE_PREFIX, Server, new_database
+
+# A developer's own settings would point a test's store or command at real data.
+for variable in [name for name in os.environ if name.startswith("STEPLENS_") and not name.startswith("STEPLENS_TEST_")]:
+    del os.environ[variable]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,9 +1,6 @@
 import json
-import os
-import subprocess
-import sys
 
-from tests.support.server import Server
+from tests.support.server import Server, bearer, run_steplens
 
 
 def events_in(log):
@@ -11,16 +8,10 @@ def events_in(log):
     return {entry["event"]: entry for entry in entries if "event" in entry}
 
 
-def steplens(*arguments):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("STEPLENS_")}
-    command = [sys.executable, "-m", "steplens", *arguments]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=True)
-
-
 def test_keys_deletions_backups_and_restores_are_logged_without_the_secret(tmp_path):
     with Server(tmp_path) as server:
         operator = server.http.post("/v1/keys", json={"role": "admin", "all_projects": True}).json()
-        server.http.headers["authorization"] = f"Bearer {operator['key']}"
+        server.http.headers.update(bearer(operator["key"]))
         key = server.http.post("/v1/keys", json={"role": "read", "project": "shop"}).json()
         server.http.delete(f"/v1/keys/{key['id']}").raise_for_status()
         server.http.post("/v1/deletions", json={"session_ids": ["s"]}).raise_for_status()
@@ -31,8 +22,8 @@ def test_keys_deletions_backups_and_restores_are_logged_without_the_secret(tmp_p
         assert [events[name][field] for field in ("key_id", "role", "project")] == [key["id"], "read", "shop"]
     assert operator["key"][-30:] not in log and key["key"][-30:] not in log
 
-    restored = steplens("restore", tmp_path / "backup", "--data", tmp_path / "new")
+    restored = run_steplens("restore", tmp_path / "backup", "--data", tmp_path / "new")
     assert events_in(restored.stderr)["restore_finished"]["file"] == str(tmp_path / "backup")
-    made = steplens("keys", "create", "--role", "admin", "--all-projects", "--data", tmp_path / "new")
+    made = run_steplens("keys", "create", "--role", "admin", "--all-projects", "--data", tmp_path / "new")
     assert made.stdout.startswith(f"slk_{events_in(made.stderr)['key_created']['key_id']}")
     assert made.stdout.strip()[-30:] not in made.stderr

@@ -87,9 +87,11 @@ def test_corrupted_telemetry_is_refused_or_scored(request, corruptions):
     for place, byte in corruptions:
         body[int(place * len(body))] = byte
     signal = "spans" if request.signal == "traces" else "logs"
-    with suppress(InvalidInput):
+    try:
         records = split_export(signal, bytes(body), is_json=request.content_type == "application/json").records
-        assert not records or derives_cleanly(records)
+    except InvalidInput:
+        return
+    assert not records or derives_cleanly(records)
 
 
 @settings(max_examples=20 * EXAMPLES)
@@ -113,5 +115,8 @@ def test_any_logged_values_are_refused_or_scored(arguments, content, schema, act
         {"messages": messages, "tools": [{"name": "f", "parameters": schema}]},
         {"interactions": [interaction]},
     ):
-        with suppress(InvalidInput):
-            assert derives_cleanly([session_record(check_session({"session_id": "s", **form}))])
+        try:
+            record = session_record(check_session({"session_id": "s", **form}))
+        except InvalidInput:
+            continue
+        assert derives_cleanly([record])

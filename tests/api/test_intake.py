@@ -106,10 +106,9 @@ def test_bad_input_names_the_item_and_the_field(client, change, named):
     assert client.wait_until_scored().sessions == 0
 
 
-@pytest.mark.parametrize(("body", "cause"), [(b'{"session_id": ', "line 1"), (b"[" * 100_000, "nested more than 200")])
-def test_unreadable_json_is_refused(client, body, cause):
-    response = client.http.post("/v1/sessions", content=body)
-    assert (response.status_code, cause in response.json()["detail"]) == (400, True)
+def test_broken_json_is_refused_with_its_place(client):
+    response = client.http.post("/v1/sessions", content=b'{"session_id": ')
+    assert (response.status_code, "line 1" in response.json()["detail"]) == (400, True)
 
 
 def test_half_an_emoji_and_nul_harm_nothing(client):

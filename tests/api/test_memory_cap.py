@@ -15,12 +15,13 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from tests.support.server import Server
+from tests.support.telemetry import PROTOBUF
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps the memory of a running process")
 
 MB = 2**20
 SPARE_BYTES = 400 * MB
-JSON, PROTOBUF = {"content-type": "application/json"}, {"content-type": "application/x-protobuf"}
+JSON = {"content-type": "application/json"}
 PATHS = ["/v1/sessions", "/v1/evaluate", "/v1/traces", "/v1/logs"]
 
 

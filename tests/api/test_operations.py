@@ -1,6 +1,6 @@
-from tests.support.judging import eventually
 from tests.support.operations import metrics_of
 from tests.support.telemetry import reply, send, span, tool
+from tests.support.waiting import until
 
 
 def test_metrics_count_what_is_stored_scored_and_refused(server, client):
@@ -8,7 +8,7 @@ def test_metrics_count_what_is_stored_scored_and_refused(server, client):
     send(client, span(1, 1, 0, reply()), span(1, 2, 1, tool()))
     assert client.http.post("/v1/sessions", json={"nonsense": 1}).status_code == 422
     client.wait_until_scored()
-    eventually(lambda: metrics_of(server)["steplens_derived_records_total"] > before["steplens_derived_records_total"])
+    until(lambda: metrics_of(server)["steplens_derived_records_total"] > before["steplens_derived_records_total"])
     after = metrics_of(server)
     rise = {name: value - before.get(name, 0) for name, value in after.items()}
     assert (rise["steplens_stored_spans_total"], rise["steplens_refusals_total http 422"]) == (2, 1)

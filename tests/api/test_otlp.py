@@ -101,7 +101,7 @@ def test_cut_off_compression_is_refused(client, encoding, compress):
         (b"", PROTOBUF, 200),
     ],
 )
-def test_statuses(client, body, headers, status):
+def test_the_status_tells_a_broken_export_from_an_unknown_type_and_an_empty_one(client, body, headers, status):
     assert client.http.post("/v1/traces", content=body, headers=headers).status_code == status
 
 

@@ -63,10 +63,10 @@ def test_filters(filled, filters, expected):
 )
 def test_pages_add_up_to_the_whole_list(filled, path, sort):
     whole, paged, cursor = filled.request("GET", f"/v1/{path}", sort=sort).json()["items"], [], None
-    while cursor or not paged:
+    for _ in range(0, len(whole), 5):
         page = filled.request("GET", f"/v1/{path}", sort=sort, limit=5, cursor=cursor).json()
         paged, cursor = paged + page["items"], page["next_cursor"]
-    assert paged == whole
+    assert (paged, cursor) == (whole, None) and len(whole) > 5
 
 
 def test_sorting(filled):

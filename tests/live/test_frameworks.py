@@ -1,32 +1,28 @@
 """Real instrumentation, run now against a mock model, through a real server."""
 
 import json
+from uuid import uuid4
 
 import pytest
 
-from tests.support.model import Model, _Handler
+from tests.support.model import Model, Text
 from tests.support.programs import run_program
 
 QUESTION, REPLY = "What is the weather in Tromsø?", "It is snowing in Tromsø."
 
 
-class CallingHandler(_Handler):
+def respond(request):
     """Calls the tool after each message from the user."""
-
-    def _send(self, status, body, retry_after=None):
-        requests = self.server.model.requests
-        body["id"] = f"chatcmpl-{len(requests)}"
-        if requests[-1].body["messages"][-1]["role"] == "user":
-            function = {"name": "get_forecast", "arguments": json.dumps({"city": "Tromsø"})}
-            calls = [{"id": f"call-{len(requests)}", "type": "function", "function": function}]
-            body["choices"][0] |= {"message": {"role": "assistant", "tool_calls": calls}, "finish_reason": "tool_calls"}
-        super()._send(status, body, retry_after)
+    if request.body["messages"][-1]["role"] != "user":
+        return REPLY
+    function = {"name": "get_forecast", "arguments": json.dumps({"city": "Tromsø"})}
+    return Text(None, "tool_calls", tool_calls=[{"id": uuid4().hex, "type": "function", "function": function}])
 
 
 @pytest.fixture
 def run(server, project):
     with Model() as model:
-        model._server.RequestHandlerClass, model.respond = CallingHandler, lambda _: REPLY
+        model.respond = respond
         settings = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "any", "QUESTION": QUESTION}
         yield lambda source: run_program(source, STEPLENS_URL=server.url, STEPLENS_PROJECT=project, **settings)
 

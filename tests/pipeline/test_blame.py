@@ -1,6 +1,5 @@
 """Real workers on a real Redis, started again whenever they die, as a container would be."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -16,9 +15,11 @@ from steplens.pipeline.remote.workers import RemoteWorkers
 from steplens.schemas.errors import Unavailable
 from steplens.schemas.jsontext import loads
 from steplens.settings import Settings
-from tests.support.judging import eventually
+from tests.support.plugins import install_evaluator
 from tests.support.redis_server import RedisServer, worker
+from tests.support.server import environment_with
 from tests.support.telemetry import good_session
+from tests.support.waiting import until
 
 PLUGIN = """
 import os, pathlib, signal, time
@@ -46,10 +47,7 @@ evaluator = Evaluator("fragile", "generation", 1, score)
 
 @pytest.fixture
 def plugin(tmp_path):
-    (tmp_path / "fragile.py").write_text(PLUGIN)
-    (distribution := tmp_path / "fragile-1.dist-info").mkdir()
-    (distribution / "METADATA").write_text("Name: fragile\nVersion: 1\n")
-    (distribution / "entry_points.txt").write_text("[steplens.evaluators]\nfragile = fragile:evaluator\n")
+    install_evaluator(tmp_path, "fragile", PLUGIN)
     return tmp_path
 
 
@@ -57,9 +55,8 @@ def plugin(tmp_path):
 def remote(plugin):
     """Gives a context that waits for the outcomes of jobs, and one that runs a worker."""
     with RedisServer(plugin) as redis:
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("STEPLENS_")}
-        environment |= {"PYTHONPATH": str(plugin), "STEPLENS_REDIS_URL": redis.url}
-        environment |= {"STEPLENS_LEASE_SECONDS": "1", "STEPLENS_SCORING_PROCESSES": "1"}
+        environment = environment_with(redis_url=redis.url, lease_seconds=1, scoring_processes=1)
+        environment["PYTHONPATH"] = str(plugin)
         workers = RemoteWorkers(Connection(Settings(redis_url=redis.url, lease_seconds=1)))
 
         @contextmanager
@@ -89,7 +86,7 @@ def test_a_session_that_freezes_or_kills_whole_workers_blocks_no_other(remote):
     with waiting(job("before", "fatal"), job("after")) as result:
         while not result.done():
             with a_worker() as process:
-                eventually(lambda: result.done() or is_down(process))
+                until(lambda: result.done() or is_down(process))
     assert result.result() == [("after", "good", []), ("before", "good", []), ("fatal", "unknown", ["scoring_failed"])]
 
 
@@ -98,7 +95,7 @@ def test_workers_that_are_killed_or_stopped_again_and_again_get_no_session_blame
     with waiting(job("slow")) as result:
         for end in ("kill", "kill", "kill", "kill", "terminate"):
             with a_worker() as process:
-                eventually((plugin / f"worker-{process.pid}").exists)
+                until((plugin / f"worker-{process.pid}").exists)
                 getattr(process, end)()
                 process.wait()
         (plugin / "go-on").touch()
@@ -112,7 +109,7 @@ def test_workers_that_die_of_any_session_get_none_blamed(remote, plugin):
     with waiting(job("good")) as result:
         for _ in range(5):
             with a_worker() as process:
-                eventually(lambda: result.done() or is_down(process))
+                until(lambda: result.done() or is_down(process))
         (plugin / "no-worker-can-score").unlink()
         with a_worker():
             assert result.result(90) == [("good", "good", [])]

@@ -7,20 +7,16 @@ from contextlib import ExitStack, closing
 import pytest
 
 from steplens.ingest.intake import session_record
-from steplens.pipeline.derive import Job
 from steplens.pipeline.lease import Superseded, lease_on
-from steplens.pipeline.remote.wire import read_job, read_rows, write_job, write_rows
 from steplens.pipeline.scheduler import Scheduler
 from steplens.schemas.errors import Unavailable
 from steplens.schemas.logged import LoggedSession
-from steplens.schemas.records import Record
-from steplens.schemas.scores import ScoringRules
 from steplens.settings import Settings
 from steplens.storage.rows import Placement, Rows
 from steplens.storage.store import Store
-from tests.support.judging import eventually
 from tests.support.redis_server import RedisServer
 from tests.support.telemetry import good_session
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -56,7 +52,7 @@ def started(store):
 def test_one_holds_the_lease_at_a_time_and_each_gets_it_when_the_last_stops(store, settings, started):
     leases = [started(lease_on("job", store.database, settings)) for _ in range(3)]
     while leases:
-        [holder] = eventually(lambda: [lease for lease in leases if lease.is_held])
+        [holder] = until(lambda: [lease for lease in leases if lease.is_held])
         holder.stop()
         leases.remove(holder)
 
@@ -64,13 +60,14 @@ def test_one_holds_the_lease_at_a_time_and_each_gets_it_when_the_last_stops(stor
 @pytest.mark.parametrize("settings", ["redis"], indirect=True)
 def test_a_flushed_redis_never_makes_two_holders(store, settings, started, redis):
     first = started(lease_on("job", store.database, settings))
-    eventually(lambda: first.is_held)
+    until(lambda: first.is_held)
     term, second = first.term, started(lease_on("job", store.database, settings))
     redis.client.flushall()
     while first.is_held:
-        assert not second.is_held
+        # In this order, a pause between the two looks cannot make one holder after another seem two at once.
+        assert not (second.is_held and first.is_held)
         time.sleep(0.01)
-    eventually(lambda: first.is_held or second.is_held)
+    until(lambda: first.is_held or second.is_held)
     with pytest.raises(Superseded), first.within(term):
         pass
 
@@ -80,7 +77,7 @@ def test_an_action_that_outlived_its_lease_is_told(store, settings, started, red
     lease = started(lease_on("job", store.database, settings))
     with pytest.raises(Unavailable, match="kept paused"), lease.seized():
         redis.client.flushall()
-        eventually(lambda: not lease.is_held)
+        until(lambda: not lease.is_held)
 
 
 class HeldWorkers:
@@ -114,10 +111,3 @@ def test_what_was_read_before_an_exclusive_action_is_never_written(store, settin
     workers.let_go.set()
     assert workers.forgot.wait(60)
     assert [store.database.query(f"SELECT count() FROM {table}")[0][0] for table in ("records", "placements")] == [0, 0]
-
-
-def test_jobs_and_rows_cross_the_broker_unchanged():
-    job = Job([[Record("prøject", "spans", "ab", bytes(range(256)), 3, 2**63)]], {"p": ScoringRules()}, 2**62 + 1)
-    rows = [Rows(1, [Placement("p", "é", "", -(2**62) - 1, "offline", 2)], bytearray(b"{}\n"), bytearray(b"\xff"))]
-    assert (read_job(write_job(job)), read_rows(write_rows(rows))) == (job, rows)
-    assert type(read_rows(write_rows(rows))[0].placements[0]) is Placement

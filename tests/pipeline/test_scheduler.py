@@ -1,7 +1,9 @@
 import psutil
 
+from tests.support.plugins import install_evaluator
 from tests.support.server import Server
 from tests.support.telemetry import good_session
+from tests.support.waiting import until
 
 PLUGIN = """
 import os
@@ -20,10 +22,7 @@ evaluator = Evaluator("fragile", "generation", 1, score)
 
 
 def test_a_session_that_crashes_an_evaluator_blocks_no_other(tmp_path):
-    (tmp_path / "fragile.py").write_text(PLUGIN)
-    (distribution := tmp_path / "fragile-1.dist-info").mkdir()
-    (distribution / "METADATA").write_text("Name: fragile\nVersion: 1\n")
-    (distribution / "entry_points.txt").write_text("[steplens.evaluators]\nfragile = fragile:evaluator\n")
+    install_evaluator(tmp_path, "fragile", PLUGIN)
     with Server(tmp_path, environment={"PYTHONPATH": str(tmp_path)}) as server, server.client() as client:
         client.log(map(good_session, ["before", "kills", "raises", "after"]))
         client.wait_until_scored()
@@ -33,12 +32,19 @@ def test_a_session_that_crashes_an_evaluator_blocks_no_other(tmp_path):
         assert next(client.interactions(session_id="raises", type="generation")).scores["fragile"].state == "error"
 
 
+def has_ended(process):
+    """In a container, nothing may be there to reap an orphan."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def test_scoring_processes_end_with_a_killed_server(tmp_path):
     with Server(tmp_path) as server, server.client() as client:
         client.log([good_session("s")])
         client.wait_until_scored()
         children = psutil.Process(server.process.pid).children()
         server.kill()
-    _, alive = psutil.wait_procs(children, timeout=30)
     assert children
-    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+    until(lambda: all(map(has_ended, children)))

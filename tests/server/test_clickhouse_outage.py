@@ -3,10 +3,10 @@ import json
 import clickhouse_connect
 
 from tests.support.clickhouse_front import ClickHouseFront
-from tests.support.judging import eventually
 from tests.support.operations import metrics_of
 from tests.support.server import Server
 from tests.support.telemetry import good_session
+from tests.support.waiting import until
 
 
 def test_clickhouse_goes_away_and_comes_back(tmp_path):
@@ -27,7 +27,7 @@ def test_clickhouse_goes_away_and_comes_back(tmp_path):
         assert (down["steplens_storage_up"], down["steplens_refusals_total http 503"] >= 3) == (0, True)
 
         front.start()
-        eventually(lambda: server.http.get("/healthz").is_success)
+        until(lambda: server.http.get("/healthz").is_success)
         client.log([good_session("after")])
         client.wait_until_scored()
         assert {each.session_id: each.verdict for each in client.sessions()} == {"before": "good", "after": "good"}
@@ -46,7 +46,7 @@ def test_health_fails_when_the_store_answers_but_takes_no_writes(tmp_path, insta
     ):
         table = f"{installation['clickhouse_database']}.settled"
         admin.command(f"ALTER TABLE {table} MODIFY SETTING min_free_disk_ratio_to_perform_insert = 1")
-        eventually(lambda: server.http.get("/healthz").status_code == 503)
+        until(lambda: server.http.get("/healthz").status_code == 503)
         assert server.http.get("/v1/sessions").status_code == 200
         admin.command(f"ALTER TABLE {table} RESET SETTING min_free_disk_ratio_to_perform_insert")
         assert server.http.get("/healthz").status_code == 200

@@ -7,11 +7,12 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from tests.support.judging import eventually
 from tests.support.operations import metrics_of
+from tests.support.plugins import install_evaluator
 from tests.support.redis_server import RedisServer, worker
 from tests.support.server import Server, new_database
 from tests.support.telemetry import good_session, reply, send, span, tool
+from tests.support.waiting import until
 
 PLUGIN = """
 import os, pathlib, time
@@ -34,10 +35,7 @@ evaluator = Evaluator("gated", "generation", 1, score)
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, clickhouse_url):
     folder = tmp_path_factory.mktemp("site")
-    (folder / "gated.py").write_text(PLUGIN)
-    (distribution := folder / "gated-1.dist-info").mkdir()
-    (distribution / "METADATA").write_text("Name: gated\nVersion: 1\n")
-    (distribution / "entry_points.txt").write_text("[steplens.evaluators]\ngated = gated:evaluator\n")
+    install_evaluator(folder, "gated", PLUGIN)
     with ExitStack() as running:
         redis = running.enter_context(RedisServer(folder))
         shared = {"clickhouse_url": clickhouse_url, "clickhouse_database": new_database(), "redis_url": redis.url}
@@ -56,7 +54,7 @@ def clients(site, project):
 
 
 def worker_at(gate):
-    return int(eventually(lambda: list(gate.glob("worker-*")))[0].name.removeprefix("worker-"))
+    return int(until(lambda: list(gate.glob("worker-*")))[0].name.removeprefix("worker-"))
 
 
 def assert_all_good(client, session_ids):
@@ -73,7 +71,7 @@ def test_no_worker_for_a_while_and_then_one_killed_midway_blames_no_session(site
     names = [f"s{number}" for number in range(20)]
     for place, name in enumerate(names):
         clients[place % 2].log([good_session(name, metadata={"gate": str(tmp_path)} if place == 0 else {})])
-    eventually(lambda: any("sent again" in server.log.read_text() for server in site.servers))
+    until(lambda: any("sent again" in server.log.read_text() for server in site.servers))
     waiting = metrics_of(site.servers[1])
     assert (waiting["steplens_backlog_records"], waiting["steplens_backlog_age_seconds"] > 1) == (20, True)
 
@@ -127,7 +125,7 @@ class TestWithAWorker:
         assert codes == {"kills": ["scoring_failed"], "after": []}
 
     def test_one_server_schedules_and_the_other_takes_over(self, site, project):
-        [leader] = eventually(lambda: scheduling(site))
+        [leader] = until(lambda: scheduling(site))
         [other] = (server for server in site.servers if server is not leader)
         leader.kill()
         with other.client(project) as client:

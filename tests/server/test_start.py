@@ -1,6 +1,10 @@
 import subprocess
 import sys
 
+import pytest
+
+from tests.support.server import Server
+
 _STORING = """
 import sys
 from steplens.storage.drivers import load_drivers_lean
@@ -24,3 +28,11 @@ import pyarrow  # a plug-in still can
 def test_the_server_stores_without_loading_heavy_libraries(tmp_path):
     run = subprocess.run([sys.executable, "-c", _STORING, tmp_path], capture_output=True, text=True, check=True)
     assert run.stdout.split() == []
+
+
+def test_a_wrong_setting_for_background_work_is_named_without_a_traceback(tmp_path):
+    server = Server(tmp_path, alert_webhook_url="hush")
+    with pytest.raises(RuntimeError, match="error: webhook_url") as refusal:
+        server.start()
+    assert server.process.returncode == 2
+    assert not any(word in str(refusal.value) for word in ("Traceback", "hush"))

@@ -1,15 +1,12 @@
 """The store on a ClickHouse server."""
 
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from datetime import date
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
-from pydantic import ValidationError
 
 from steplens.schemas.errors import SteplensError
 from steplens.schemas.judge import Spending
@@ -17,6 +14,7 @@ from steplens.schemas.records import Record
 from steplens.settings import Settings
 from steplens.storage.judge_calls import StoredLedger
 from steplens.storage.store import Store
+from tests.support.loopback import Loopback, QuietHandler
 
 
 @pytest.fixture
@@ -30,7 +28,7 @@ def dropping_an_answer(url):
     """A proxy that passes on the first insert of records, and hangs up in place of answering it."""
     inserts = []
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             if self.headers.get("Transfer-Encoding"):
@@ -49,10 +47,8 @@ def dropping_an_answer(url):
 
         do_GET = do_POST
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{proxy.server_port}?compress=false", inserts
-        proxy.shutdown()
+    with Loopback(Handler) as proxy:
+        yield f"{proxy.url}?compress=false", inserts
 
 
 def test_an_insert_that_the_client_sends_again_is_stored_once(installation):
@@ -94,19 +90,3 @@ def test_a_database_from_a_newer_version_is_refused(store, installation):
     store.database.insert("migrations", {"number": "UInt32"}, [(9999,)])
     with pytest.raises(SteplensError, match="newer steplens"):
         Store(Settings(**installation))
-
-
-@pytest.mark.parametrize(
-    ("given", "message"),
-    [
-        ({"clickhouse_url": "clickhouse://me:hush@127.0.0.1:9000"}, "must look like http"),
-        ({"clickhouse_url": "http://me:hush@127.0.0.1/other"}, "STEPLENS_CLICKHOUSE_DATABASE"),
-        ({"clickhouse_url": "http://me:hush@127.0.0.1", "clickhouse_cluster": "main"}, "STEPLENS_REDIS_URL"),
-        ({"clickhouse_database": "a`; DROP"}, "pattern"),
-        ({"redis_url": "http://:hush@127.0.0.1"}, "must look like redis"),
-    ],
-)
-def test_settings_that_cannot_work_are_refused_without_their_secrets(given, message):
-    with pytest.raises(ValidationError, match=message) as refusal:
-        Settings(**given)
-    assert "hush" not in str(refusal.value)

@@ -12,6 +12,7 @@ from steplens.schemas.errors import InvalidInput
 from steplens.schemas.records import Record
 from steplens.storage.masking.credentials import may_hold_credential
 from steplens.storage.masking.masker import Masker, MaskSettings
+from tests.support.agent import Agent, finished, make_set, start
 from tests.support.stored import everything_in
 from tests.support.telemetry import export, reply, send, span, tool
 
@@ -53,7 +54,7 @@ ORDINARY = [
     "task-550e8400-e29b-41d4-a716-446655440000 and risk-assessment2026quarterlyreview4",
     "disk-0123456789abcdef0123456789abcdef, sk-learn-for-beginners-second-edition",
     "Use Bearer authentication, or Bearer YOUR_API_KEY_HERE. Basic internationalization is next.",
-    "https://example.com:8080/a@b https://user@example.com mailto:ann@example.com http://host:80,ann@example.com",
+    "https://example.com:8080/a@b https://user@example.com mailto:info@example.com http://host:80,me@example.com",
     "postgres://app:${PASSWORD}@db postgres://app:<password>@db https://app:***@host",
     "call_9f8e7d6c5b4a39281706f5e4d3c2b1a0 4bf92f3577b34da6a3ce929d0e0e4736 ASIAN MARKETS",
     "A PRIVATE KEY is kept in a file that ends with -----END PRIVATE KEY----- and no more.",
@@ -126,7 +127,7 @@ def test_a_field_is_masked_by_its_name_as_it_would_be_in_a_text(name, length):
     assert masker(credentials=False, patterns="ssn").value(fields) == fields
 
 
-@pytest.mark.parametrize("address", ["jörg@müller.example", "иван@пример.рф", "a.b+c@mail.example.co.uk"])
+@pytest.mark.parametrize("address", ["büro@bücher.example", "почта@пример.рф", "a.b+c@mail.example.co.uk"])
 def test_an_address_is_masked_in_any_script(address):
     before, mask, after = masker(patterns="email").value(f"To {address} now").split()
     assert (before, after) == ("To", "now") and mask.startswith("MASKED") and mask.endswith("@masked.invalid")
@@ -149,12 +150,12 @@ def test_ids_stay_as_they_are():
 
 
 def test_personal_data_is_masked_only_when_asked(monkeypatch):
-    person = {"to": "Zoë\nann@example.com", "card": 4111111111111111, "call": "+47 912 34 567", "on": "2026-01-02"}
+    person = {"to": "Tromsø\nbuyer@example.com", "card": 4111111111111111, "call": "+47 912 34 567", "on": "2026-01-02"}
     assert masker().value(person) == person
-    monkeypatch.setenv("STEPLENS_MASK_PATTERNS", json.dumps(["email", "card", "phone", "Zoë", r"\d{4}-\d\d-\d\d"]))
+    monkeypatch.setenv("STEPLENS_MASK_PATTERNS", json.dumps(["email", "card", "phone", "Tromsø", r"\d{4}-\d\d-\d\d"]))
     masked = masker().value(person)
     assert all(masked[name] != value and type(masked[name]) is type(value) for name, value in person.items())
-    assert "Zo" not in masked["to"] and masked["to"].endswith("@masked.invalid")
+    assert "Troms" not in masked["to"] and masked["to"].endswith("@masked.invalid")
     assert json.loads(masker().value(json.dumps(person))) == masked == masker().value(masked)
     times = {"started_at": "2026-01-02T00:00:00Z", "interactions": [{"ended_at": "2026-01-02T00:00:00Z"}]}
     assert json.loads(masker().document(json.dumps(times).encode())) == times
@@ -193,6 +194,20 @@ def test_nothing_secret_is_stored_and_a_key_is_still_told_from_another(server, c
     assert not any(secret.encode() in everything for secret in (key, other, PEM_LINES[1]))
 
 
+def test_a_bare_copy_of_a_masked_token_is_not_taken_for_an_invention(client):
+    token = noise(48)
+    action = {"name": "check_key", "arguments": {"token": token}}
+    step = {
+        "type": "tool_use",
+        "input": f"Check Authorization: Bearer {token}",
+        "action": action,
+        "tool_response": "ok",
+    }
+    client.log({"session_id": "s", "interactions": [step]})
+    client.wait_until_scored()
+    assert client.session("s").scores["tool_calling"].mean > 0.9
+
+
 def test_a_key_that_is_masked_only_by_its_name_is_not_taken_for_invented(client):
     key = noise(40)
     action = {"name": "list_invoices", "arguments": {"api_key": key}}
@@ -201,3 +216,14 @@ def test_a_key_that_is_masked_only_by_its_name_is_not_taken_for_invented(client)
     client.wait_until_scored()
     [stored] = client.interactions()
     assert ("MASKED" in stored.action, stored.scores["tool_calling"].fault) == (True, None)
+
+
+def test_cases_and_results_are_masked_alike_and_an_import_knows_its_records(server, client):
+    key = f"sk-{noise(48)}"
+    with Agent(lambda call: key) as agent:
+        path = make_set(client, agent.url, [{"inputs": {"message": "Which key?"}, "expected_output": key}])
+        [result] = finished(client, start(client, path))["results"]
+    assert result["output"] == result["expected_output"] != key
+    records = [{"kind": "session", "data": {"session_id": "s", "interactions": [{"type": "generation", "input": key}]}}]
+    assert [client.request("POST", "/v1/import", records).json()["known"] for _ in range(2)] == [0, 1]
+    assert key.encode() not in everything_in(server)

@@ -1,4 +1,5 @@
 import threading
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -11,22 +12,35 @@ from steplens.storage.writer import Writer
 
 @pytest.fixture
 def store(tmp_path):
-    opened = Store(Settings(data=tmp_path))
-    yield opened
-    opened.close()
+    with closing(Store(Settings(data=tmp_path))) as opened:
+        yield opened
 
 
 def record(size=0):
     return Record("p", "refresh", "s", bytes(size))
 
 
-def test_concurrent_requests_share_inserts_and_parts_stay_few(store):
-    writes = [store.writer.submit([record()]) for _ in range(5000)]
+@contextmanager
+def busy_writer(store):
+    """It has made one insert, and makes no other until the block ends."""
+    release = threading.Event()
+    with closing(Writer(store.records, store.masker.record)) as writer:
+        writer.listeners.append(release.wait)
+        try:
+            writer.submit([record()]).result()
+            yield writer
+        finally:
+            release.set()
+
+
+def test_requests_that_queue_up_share_one_insert_and_one_part(store):
+    with busy_writer(store) as writer:
+        writes = [writer.submit([record()]) for _ in range(5000)]
     for write in writes:
         write.result()
     [(rows, inserts)] = store.database.query("SELECT count(), uniqExact(batch) FROM records")
     [(parts,)] = store.database.query("SELECT count() FROM system.parts WHERE table = 'records' AND active")
-    assert (rows, inserts < 500, parts < 100) == (5000, True, True)
+    assert (rows, inserts, parts <= 2) == (5001, 2, True)
 
 
 def test_every_table_is_synced(store):
@@ -45,15 +59,9 @@ def test_a_failed_insert_is_not_acknowledged(store):
 
 
 def test_a_full_queue_is_refused(store):
-    release = threading.Event()
-    writer = Writer(store.records, store.masker.record)
-    writer.listeners.append(release.wait)
-    writer.submit([record()]).result()
-    with pytest.raises(Unavailable, match="overloaded"):
+    with busy_writer(store) as writer, pytest.raises(Unavailable, match="overloaded"):
         for _ in range(20):
             writer.submit([record(10 * 2**20)])
-    release.set()
-    writer.close()
 
 
 def test_settled_batches_are_no_longer_owed(store):

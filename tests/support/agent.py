@@ -2,10 +2,11 @@
 
 import json
 import threading
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.loopback import Loopback, QuietHandler
+from tests.support.waiting import until
 
 
 @dataclass
@@ -23,30 +24,22 @@ class Reply:
     headers: dict = field(default_factory=dict)
 
 
-class Agent:
+class Agent(Loopback):
     """By default it repeats the message. Clearing `open` holds every call that follows."""
 
     def __init__(self, respond=lambda call: call.inputs["message"]):
+        super().__init__(_Handler)
         self.respond, self.calls, self.open = respond, [], threading.Event()
         self.open.set()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.agent = self
-        self.port = self._server.server_port
-        self.url = f"http://127.0.0.1:{self.port}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
 
     def __exit__(self, *_):
         self.open.set()
-        self._server.shutdown()
-        self._server.server_close()
+        super().__exit__()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_POST(self):
-        agent, inputs = self.server.agent, json.loads(self.rfile.read(int(self.headers["content-length"])))
+        agent, inputs = self.server, json.loads(self.rfile.read(int(self.headers["content-length"])))
         agent.calls.append(call := Call(self.path, {k.lower(): v for k, v in self.headers.items()}, inputs))
         agent.open.wait()
         reply = agent.respond(call)
@@ -61,9 +54,6 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.writelines([body] if isinstance(body, bytes) else body)
-
-    def log_message(self, *_):
-        pass
 
 
 def echo_cases(count):
@@ -83,14 +73,6 @@ def make_set(client, agent, cases=(), **fields):
 def start(client, path, **options):
     """Returns the run's path."""
     return f"/v1/evaluation_results/{client.request('POST', f'{path}/run', options).json()['id']}"
-
-
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return found
 
 
 def summary(client, run):

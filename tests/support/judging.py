@@ -1,9 +1,9 @@
 """Sessions to judge, and a judge that finds fault with marked steps."""
 
 import re
-import time
 
 from tests.support.model import simplest
+from tests.support.waiting import until
 
 
 def lookup(number, response="in stock", request="Is it in stock?", **more):
@@ -36,9 +36,4 @@ def blaming(marker):
     return respond
 
 
-def eventually(check):
-    deadline = time.monotonic() + 90
-    while not (result := check()):
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.05)
-    return result
+eventually = until

@@ -13,9 +13,10 @@ import threading
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import uuid4
 
 from steplens.evaluators.judge.settings import JudgeSettings
+from tests.support.loopback import Loopback, QuietHandler
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Text:
     content: str | None
     finish_reason: str = "stop"
     tokens: tuple[int, int] | None = (100, 20)
+    tool_calls: list | None = None
 
 
 @dataclass
@@ -66,8 +68,10 @@ def simplest(schema, root=None):
     return {"string": "As the record shows.", "array": [], "boolean": True, "null": None}.get(schema["type"], 1)
 
 
-class Model:
+class Model(Loopback):
     def __init__(self, name="mock-judge"):
+        super().__init__(_Handler)
+        self.url += "/v1"
         self.name = name
         self.requests: list[Request] = []
         self.respond = lambda request: simplest(request.schema)
@@ -75,9 +79,6 @@ class Model:
         self._at_once = 0
         self._script = deque()
         self._lock = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.model = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
 
     def script(self, *answers):
         self._script.extend(answers)
@@ -102,26 +103,25 @@ class Model:
             with self._lock:
                 self._at_once -= 1
 
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
 
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
-
-
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        answer = self.server.model.answer(Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body))
+        answer = self.server.answer(Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body))
         if isinstance(answer, Failure):
             error = {"message": answer.message, "type": "invalid_request_error", "param": answer.param}
             return self._send(answer.status, {"error": error}, answer.retry_after)
         if not isinstance(answer, Text):
             answer = Text(answer if isinstance(answer, str) else json.dumps(answer))
         message = {"role": "assistant", "content": answer.content}
-        completion = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": body["model"]}
+        if answer.tool_calls:
+            message["tool_calls"] = answer.tool_calls
+        completion = {
+            "id": f"chatcmpl-{uuid4().hex}",
+            "object": "chat.completion",
+            "created": 1,
+            "model": body["model"],
+        }
         completion["choices"] = [{"index": 0, "message": message, "finish_reason": answer.finish_reason}]
         if answer.tokens:
             names = ("prompt_tokens", "completion_tokens", "total_tokens")
@@ -138,6 +138,3 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             self.end_headers()
             self.wfile.write(payload)
-
-    def log_message(self, *_):
-        pass

@@ -7,8 +7,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-
+from tests.support.programs import missing
 from tests.support.server import free_port
 
 
@@ -17,7 +16,7 @@ def postgres():
     """Yields the URL for its superuser."""
     found = [*filter(None, [shutil.which("initdb")]), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))]
     if not found:
-        pytest.skip("PostgreSQL's initdb is not installed")
+        missing("PostgreSQL's initdb")
     programs, port = Path(found[0]).resolve().parent, free_port()
     user = "nobody" if os.getuid() == 0 else None  # it refuses to run as root
     with tempfile.TemporaryDirectory() as folder:

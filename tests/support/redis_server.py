@@ -1,6 +1,5 @@
 """A real Redis, and `steplens worker` processes for it."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -8,9 +7,9 @@ import time
 from contextlib import contextmanager, suppress
 
 import psutil
-import pytest
 import redis
 
+from tests.support.programs import missing
 from tests.support.server import free_port
 
 
@@ -19,7 +18,7 @@ class RedisServer:
 
     def __init__(self, folder):
         if not shutil.which("redis-server"):
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("redis-server is not installed")
+            missing("redis-server")
         self.folder, self.port, self.process = folder, free_port(), None
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url)

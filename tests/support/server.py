@@ -19,10 +19,33 @@ from steplens.sdk.client import Client
 CLICKHOUSE_URL = os.environ.get("STEPLENS_TEST_CLICKHOUSE_URL")
 """With it, every server uses this ClickHouse server in place of its data directory, in a database of its own."""
 DATABASE_PREFIX = f"steplens_test_{uuid4().hex[:8]}_"
+OPERATOR = "an-operator-key-for-these-tests"
 
 
 def new_database():
     return DATABASE_PREFIX + uuid4().hex[:8]
+
+
+def bearer(key):
+    return {"authorization": f"Bearer {key}"} if key else {}
+
+
+def _variables(settings):
+    return {f"STEPLENS_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def environment_with(**settings):
+    """This process's environment, with these as its only settings."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("STEPLENS_")}
+    return inherited | _variables(settings)
+
+
+def run_steplens(*arguments, status=0):
+    """The command, in a process of its own."""
+    command = [sys.executable, "-m", "steplens", *map(str, arguments)]
+    done = subprocess.run(command, env=environment_with(), capture_output=True, text=True, timeout=120)
+    assert done.returncode == status, done.stderr
+    return done
 
 
 def free_port():
@@ -50,9 +73,7 @@ class Server:
             database = f"{DATABASE_PREFIX}{crc32(bytes(folder)):x}"
             settings = {"clickhouse_url": CLICKHOUSE_URL, "clickhouse_database": database} | settings
         settings = {"scoring_processes": 1, "lease_seconds": 3} | settings
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("STEPLENS_")}
-        self.environment |= {f"STEPLENS_{name.upper()}": str(value) for name, value in settings.items()}
-        self.environment |= environment or {}
+        self.environment = environment_with(**settings) | (environment or {})
         self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         self.process = None
 
@@ -62,7 +83,8 @@ class Server:
             pytest.skip("it is about the embedded data directory")
         return self._data
 
-    def start(self):
+    def start(self, **changed_settings):
+        self.environment |= _variables(changed_settings)
         command = [sys.executable, "-m", "steplens", "serve", "--data", self._data, "--port", str(self.port)]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)

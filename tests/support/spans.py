@@ -1,4 +1,4 @@
-"""Builds small spans by hand, for cases that no capture holds."""
+"""Small decoded spans, for cases that no capture holds."""
 
 import json
 

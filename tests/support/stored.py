@@ -1,13 +1,13 @@
 """What a server's tables hold."""
 
 from steplens.storage.backup import zstd
-from tests.support.agent import until
+from tests.support.server import bearer
+from tests.support.waiting import until
 
 
 def everything_in(server, key=None):
     """The bytes of every row of every table, replaced and hidden ones included."""
-    headers = {"authorization": f"Bearer {key}"} if key else {}
-    return zstd.decompress(server.http.get("/v1/backup", headers=headers).raise_for_status().content)
+    return zstd.decompress(server.http.get("/v1/backup", headers=bearer(key)).raise_for_status().content)
 
 
 def erased(client, response):

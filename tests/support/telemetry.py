@@ -1,6 +1,7 @@
-"""Hand-built OTLP, and sessions to log."""
+"""Small OTLP exports, and sessions to log."""
 
 import json
+from copy import deepcopy
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
@@ -64,7 +65,7 @@ def send(client, *spans, resource=()):
 
 
 def good_session(session_id, **fields):
-    return json.loads(json.dumps(examples.SESSIONS["interactions"]["value"])) | {"session_id": session_id} | fields
+    return deepcopy(examples.SESSIONS["interactions"]["value"]) | {"session_id": session_id} | fields
 
 
 def bad_session(session_id, **fields):

@@ -5,6 +5,7 @@ A new route that needs a query or a body gets one in `Target.query` or `Target.b
 """
 
 import re
+from contextlib import closing
 from typing import NamedTuple
 
 import pytest
@@ -14,14 +15,14 @@ from steplens.sdk.client import Client
 from steplens.server.app import create_app
 from steplens.settings import Settings
 from steplens.storage.store import Store
-from tests.support.agent import Agent, finished, make_set, start, until
+from tests.support.agent import Agent, finished, make_set, start
 from tests.support.judging import lookup, session
 from tests.support.model import Model
-from tests.support.server import Server
+from tests.support.server import OPERATOR, Server, bearer
 from tests.support.stored import erased
 from tests.support.telemetry import PROTOBUF, bad_session, export, reply, send, span
+from tests.support.waiting import until
 
-OPERATOR = "an-operator-key-for-these-tests"
 MARKER = "zqmarker"
 OWNER, INTRUDER = "victim", "intruder"
 VERSION = "/api/v1/application-versions/{version_id}"
@@ -113,7 +114,7 @@ class Target:
     def ask(self, route, key, *, naming=True):
         names = {"/static": "base.css", "/v1/rubrics": "tone", "/v1/projects": OWNER, "/api": "i"}
         name = next((name for start, name in names.items() if route.path.startswith(start)), None)
-        headers = {"authorization": f"Bearer {key}"} if key else {}
+        headers = bearer(key)
         query, body = self.query(route), {} if route.method == "GET" else self.body(route)
         if naming:
             headers["x-steplens-project"], query["project"] = OWNER, OWNER
@@ -191,11 +192,11 @@ class Target:
         )
         return {"json": body}
 
-    def state(self, routes, key):
-        """All that the API shows the owner, but for the time of asking and the judge's shared spending."""
+    def state(self, routes, key, *, naming=True):
+        """All that the API shows a key, but for the time of asking and the judge's shared spending."""
         self.client.wait_until_scored()
         shown = [route for route in routes if route.only_reads and route.path.startswith(("/v1", "/api"))]
-        texts = {str(route): self.ask(route, key).text for route in shown if route.path != "/v1/judge"}
+        texts = {str(route): self.ask(route, key, naming=naming).text for route in shown if route.path != "/v1/judge"}
         return {name: re.sub(r'"(created|updated)_at":"[^"]*"', "", text) for name, text in texts.items()}
 
 
@@ -207,11 +208,8 @@ def _first(route, samples):
 def routes(tmp_path_factory):
     """Reads first, and deletions last, the widest at the very end."""
     settings = Settings(data=tmp_path_factory.mktemp("routes"))
-    store = Store(settings)
-    try:
+    with closing(Store(settings)) as store:
         table = list(iter_route_contexts(create_app(store, settings).routes))
-    finally:
-        store.close()
     found = {Route(method, each.path_format) for each in table for method in each.methods - {"HEAD"}}
 
     def order(route):
@@ -259,16 +257,36 @@ def test_the_owner_can_read_it_all(routes, target, keys):
     assert sum(MARKER in answer.text for answer in answers.values()) > len(answers) / 2
 
 
-def test_another_projects_keys_see_nothing_and_change_nothing(routes, target, keys):
-    before = target.state(routes, keys[OWNER, "admin"])
-    # Under the same ids, so that a look-up by id alone would find one of two.
+@pytest.fixture(scope="module")
+def namesakes(target, keys):
+    """The intruder's sessions have the owner's ids, so that a look-up by id alone would find one of two."""
     with Client(target.server.url, api_key=keys[INTRUDER, "admin"]) as intruder:
         intruder.log([session("s", version="1", started_at=1), session("t", version="2", started_at=1)])
         intruder.wait_until_scored()
+
+
+@pytest.mark.usefixtures("namesakes")
+def test_an_answer_does_not_depend_on_who_asked_the_same_before(routes, target, keys):
+    """The server keeps answers until the next write. Counts and means would leak without showing the marker."""
+
+    def asked_in_turn(*projects):
+        with Client(target.server.url, project="bystander", api_key=OPERATOR) as bystander:
+            bystander.log(session(f"before-{projects[0]}"))
+            bystander.wait_until_scored()
+        return {project: target.state(routes, keys[project, "read"], naming=False) for project in projects}
+
+    assert asked_in_turn(OWNER, INTRUDER) == asked_in_turn(INTRUDER, OWNER)
+
+
+@pytest.mark.usefixtures("namesakes")
+def test_another_projects_keys_see_nothing_and_change_nothing(routes, target, keys):
+    before = target.state(routes, keys[OWNER, "admin"])
     problems = []
     for route in routes:
         roles = [role for role in ("ingest", "read", "admin") if route.admits(role)]
         for role, naming in [*((role, True) for role in roles[:1]), *(("admin", False) for _ in roles[:1])]:
+            if route.only_reads:  # so that the server has the owner's answer at hand
+                target.ask(route, keys[OWNER, role], naming=naming)
             answer = target.ask(route, keys[INTRUDER, role], naming=naming)
             # A page may repeat what it was asked.
             shows = MARKER in answer.text and MARKER not in str(answer.url)

@@ -11,13 +11,12 @@ from typer.testing import CliRunner
 
 from steplens.cli.main import app
 from steplens.sdk.client import Client
-from tests.support.agent import until
 from tests.support.programs import run_program
-from tests.support.server import Server
+from tests.support.server import OPERATOR, Server, bearer
 from tests.support.stored import everything_in
 from tests.support.telemetry import PROTOBUF, export, span
+from tests.support.waiting import until
 
-OPERATOR = "an-operator-key-for-these-tests"
 PAGE = {"accept": "text/html"}
 
 
@@ -25,10 +24,6 @@ def steplens(*arguments, key="", status=0):
     result = CliRunner().invoke(app, list(map(str, arguments)), env={"STEPLENS_API_KEY": key}, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
-
-
-def bearer(key):
-    return {"authorization": f"Bearer {key}"}
 
 
 def make(server, by=OPERATOR, **fields):
@@ -89,9 +84,8 @@ def test_each_clients_way_of_sending_a_key(locked, key_for):
 
     pair = b64encode(f"pk-lf-any:{key}".encode()).decode()
     assert {status(each) for each in (f"Bearer {key}", f"bearer  {key}", f"Basic {key}", f"Basic {pair}")} == {200}
-    assert {status(each) for each in (key, "Basic", "Basic ====", "Basic /w==", b"Basic \xe9", f"Bearer {pair}")} == {
-        401
-    }
+    malformed = (key, "Basic", "Basic ====", "Basic /w==", b"Basic \xe9", f"Bearer {pair}")
+    assert set(map(status, malformed)) == {401}
 
 
 def test_a_projects_admin_makes_keys_for_that_project_alone(locked, key_for, project):

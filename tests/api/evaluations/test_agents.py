@@ -57,16 +57,10 @@ def test_secrets_outlast_an_edit_but_not_a_change_of_url(client):
 
 
 def test_each_failure_costs_only_its_own_case(client):
-    def dripping():
-        while True:
-            time.sleep(0.05)
-            yield b"."
-
     with Agent() as elsewhere:
         replies = {
             "HTTP 500: broken": Reply("broken", 500),
             "redirects are not followed": Reply("", 307, {"location": elsewhere.url}),
-            "more than 3 seconds": Reply(dripping()),
             "over the limit of 8 MB": Reply(b"x" * 9 * 2**20),
             "is empty": Reply(""),
             "not valid JSON": Reply('{"output": ', headers={"content-type": "application/json"}),
@@ -77,11 +71,23 @@ def test_each_failure_costs_only_its_own_case(client):
         }
         with Agent(lambda call: replies[call.inputs]) as agent:
             cases = [{"inputs": name, "expected_output": name} for name in replies]
-            report = finished(client, start(client, make_set(client, {"url": agent.url, "timeout_seconds": 3}, cases)))
+            report = finished(client, start(client, make_set(client, agent.url, cases)))
     *failures, fine = report["results"]
     assert [each["error"] for each in failures if each["inputs"] not in each["error"]] == []
-    assert (report["run_status"], report["failed"], fine["error"], elsewhere.calls) == ("COMPLETED", 9, None, [])
-    assert report["score_details"]["exact_match"] == {"mean": 1, "scored": 1, "total": 10}
+    assert (report["run_status"], report["failed"], fine["error"], elsewhere.calls) == ("COMPLETED", 8, None, [])
+    assert report["score_details"]["exact_match"] == {"mean": 1, "scored": 1, "total": 9}
+
+
+def test_an_answer_that_never_ends_times_out_and_the_run_goes_on(client):
+    def dripping():
+        while True:
+            time.sleep(0.05)
+            yield b"."
+
+    with Agent(lambda call: Reply(dripping())) as agent:
+        path = make_set(client, {"url": agent.url, "timeout_seconds": 0.5}, echo_cases(2))
+        report = finished(client, start(client, path, concurrency=1))
+    assert ["more than 0.5 seconds" in each["error"] for each in report["results"]] == [True, True]
 
 
 def test_a_model_is_asked_with_its_system_prompt_and_again_when_busy(client):

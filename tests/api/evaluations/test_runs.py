@@ -11,10 +11,10 @@ import pytest
 
 from steplens.schemas.errors import Conflict, InvalidInput
 from tests.support import telemetry
-from tests.support.agent import Agent, echo_cases, finished, make_set, start, summary, until
-from tests.support.clickhouse_front import ClickHouseFront
+from tests.support.agent import Agent, echo_cases, finished, make_set, start, summary
 from tests.support.model import Model
 from tests.support.server import Server
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module")
@@ -200,9 +200,9 @@ def test_a_run_goes_on_after_a_restart_unless_its_agent_changed(tmp_path, stop):
     assert asked_twice(agent) == ["word 2"]
 
 
-def test_two_processes_share_runs_through_the_store(tmp_path):
-    with ClickHouseFront(tmp_path / "store") as front, holding_at(2) as agent, Agent() as held:
-        settings = {"clickhouse_url": front.url, "evaluation_lease_seconds": 6}
+def test_two_processes_share_runs_through_the_store(tmp_path, installation):
+    with holding_at(2) as agent, Agent() as held:
+        settings = installation | {"evaluation_lease_seconds": 6}
         with Server(tmp_path / "a", **settings) as a, Server(tmp_path / "b", **settings) as b, b.client() as client:
             held.open.clear()
             path, together = make_set(client, held.url, echo_cases(1)), threading.Barrier(4)

@@ -1,12 +1,11 @@
 import json
-import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from tests.support.judging import eventually
+from tests.support.loopback import Loopback, QuietHandler
 from tests.support.server import Server
 from tests.support.telemetry import bad_session, good_session
+from tests.support.waiting import until
 
 
 @contextmanager
@@ -14,16 +13,14 @@ def webhook():
     """It fails its first request."""
     received = []
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_POST(self):
             received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_response(500 if len(received) == 1 else 204)
             self.end_headers()
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as hook:
-        threading.Thread(target=hook.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{hook.server_port}/hush", received
-        hook.shutdown()
+    with Loopback(Handler) as hook:
+        yield f"{hook.url}/hush", received
 
 
 def traffic(server, project, earlier, lately):
@@ -41,10 +38,10 @@ def test_each_alert_comes_once_from_two_servers_that_take_turns(tmp_path, instal
             usual = [good_session] * 32 + [bad_session] * 8
             traffic(second, "steady", usual, usual)
             traffic(second, "<!channel>", [good_session] * 60, [bad_session] * 30)
-            eventually(lambda: len({alert["kind"] for alert in received[1:]}) == 2)
+            until(lambda: len({alert["kind"] for alert in received[1:]}) == 2)
             first.stop()
             traffic(second, "later", [good_session] * 60, [bad_session] * 30)
-            eventually(lambda: any(alert["project"] == "later" for alert in received))
+            until(lambda: any(alert["project"] == "later" for alert in received))
 
     refused, *delivered = received
     assert refused in delivered

@@ -5,12 +5,13 @@ from uuid import uuid4
 import pytest
 
 from steplens.schemas.errors import Conflict, InvalidInput, NotFound
-from tests.support.agent import Agent, echo_cases, finished, make_set, start, until
+from tests.support.agent import Agent, echo_cases, finished, make_set, start
 from tests.support.judging import blaming, lookup, session
 from tests.support.model import Model
 from tests.support.server import Server
 from tests.support.stored import erased, everything_in
 from tests.support.telemetry import reply, send, span
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -52,8 +53,10 @@ def test_a_judge_that_answers_late_leaves_nothing(tmp_path, marker):
         client = server.client("shop")
         client.log(session("s", lookup(1, marker)))
         until(lambda: model.requests)
-        threading.Timer(0.02, answering.set).start()
-        erased(client, client.request("DELETE", "/v1/sessions/s"))
+        response = client.request("DELETE", "/v1/sessions/s")
+        answering.set()
+        until(lambda: client.request("GET", "/v1/judge").json()["spent"]["calls"])
+        erased(client, response)
         assert marker.encode() not in everything_in(server)
 
 
@@ -202,3 +205,20 @@ def test_a_deletion_outlasts_a_crash(tmp_path, marker):
         assert ids(client) == ["kept", "later"]
         erased(client, response)
         assert marker.encode() not in everything_in(server)
+
+
+def test_a_person_is_deleted_by_the_address_that_was_sent_whether_masked_or_not(tmp_path):
+    def log(server, name, user, text="Hello"):
+        steps = [{"type": "generation", "input": text, "output": "Hello"}]
+        server.client().log({"session_id": name, "metadata": {"user": user}, "interactions": steps})
+
+    with Server(tmp_path) as server:
+        log(server, "plain", "buyer@example.com")
+    with Server(tmp_path, mask_patterns="email") as server:
+        log(server, "masked", "buyer@example.com")
+        log(server, "mentioned", "nobody", "Write to buyer@example.com today")
+        log(server, "other", "seller@example.com", "Write to seller@example.com today")
+        assert server.http.delete("/v1/sessions", params={"metadata": "user=buyer@example.com"}).json()["sessions"] == 2
+        assert server.http.delete("/v1/sessions", params={"q": "Buyer@example.com"}).json()["sessions"] == 1
+        assert [each["session_id"] for each in server.http.get("/v1/sessions").json()["items"]] == ["other"]
+    assert "project='default' of='sessions' sessions=2" in server.log.read_text()

@@ -18,10 +18,10 @@ from steplens.schemas.filters import InteractionQuery, SessionQuery
 from steplens.schemas.records import Record
 from steplens.settings import Settings
 from steplens.storage.store import Store
-from tests.support.agent import until
 from tests.support.judging import lookup, session
 from tests.support.redis_server import RedisServer
 from tests.support.server import new_database
+from tests.support.waiting import until
 
 
 class InThisProcess:
@@ -36,17 +36,14 @@ class InThisProcess:
 
 @pytest.fixture(scope="module")
 def store(clickhouse_url):
-    opened = Store(Settings(clickhouse_url=clickhouse_url, clickhouse_database=new_database()))
-    yield opened
-    opened.close()
+    with closing(Store(Settings(clickhouse_url=clickhouse_url, clickhouse_database=new_database()))) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="module")
 def scheduler(store):
-    running = Scheduler(store, InThisProcess(), Lease("scheduler", None, 0))
-    running.start()
-    yield running
-    running.stop()
+    with running(scheduler := Scheduler(store, InThisProcess(), Lease("scheduler", None, 0))):
+        yield scheduler
 
 
 def log(store, project, *sessions):
@@ -80,9 +77,8 @@ def test_another_process_finishes_what_was_cut_short(store, scheduler, project, 
     with pytest.raises(Unavailable):
         Eraser(store, scheduler).delete_sessions(project, [f"secret-{project}"], None)
     store.writer.submit([Record(project, "refresh", "kept", b"")]).result()
-    (successor := Eraser(store, scheduler)).start()
-    until(lambda: not holding(store, f"secret-{project}"))
-    successor.stop()
+    with running(Eraser(store, scheduler)):
+        until(lambda: not holding(store, f"secret-{project}"))
     assert listed(store, project) == {"kept"}
 
 
@@ -152,7 +148,6 @@ def test_records_that_make_no_session_expire_by_their_arrival(store, scheduler, 
     eraser._expire(project, time.time_ns() - 3600 * 10**9)
     assert holding(store, f"stray-{project}") == {"records"}
     eraser._expire(project, time.time_ns())
-    eraser.start()
-    until(lambda: not holding(store, f"stray-{project}"))
-    eraser.stop()
+    with running(eraser):
+        until(lambda: not holding(store, f"stray-{project}"))
     assert listed(store, project) == {"ongoing"} and store.records_of(project, "ongoing")

@@ -1,17 +1,16 @@
 """A real server with a judge that looks at everything."""
 
 import json
-import os
-import subprocess
-import sys
 
 import pytest
 
 from steplens.schemas.errors import InvalidInput, NotFound
 from steplens.schemas.judge import JudgeCall, JudgeStatus, Rubrics, Standing
-from tests.support.judging import blaming, eventually, lookup, reply, session
+from tests.support.judging import blaming, lookup, reply, session
 from tests.support.model import Failure, Model, Text
-from tests.support.server import Server
+from tests.support.server import Server, run_steplens
+from tests.support.telemetry import send, span
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module")
@@ -42,12 +41,12 @@ def judge(client, *sessions):
     client.log(sessions)
     client.wait_until_scored()
     for each in sessions:
-        eventually(lambda each=each: standing(client, each["session_id"]).state != "waiting")
+        until(lambda each=each: standing(client, each["session_id"]).state != "waiting")
 
 
 def rescore(client, **query):
     client.request("POST", "/v1/rescore", **query)
-    eventually(lambda: not client.get(JudgeStatus, "/v1/judge").owed)
+    until(lambda: not client.get(JudgeStatus, "/v1/judge").owed)
     client.wait_until_scored()
 
 
@@ -84,13 +83,10 @@ def test_only_what_changed_is_paid_for(server, client, model, project):
     assert len(model.requests) == 8
 
 
-def test_a_constraint_from_another_trace_is_seen(server, client, model, project):
+def test_a_constraint_from_another_trace_is_seen(client, model):
     def export(number, interaction):
         attributes = {"session.id": "s", "steplens.interaction": json.dumps(interaction)}
-        span = {"traceId": f"{number:032x}", "spanId": f"{number:016x}", "name": "turn"}
-        span |= {"startTimeUnixNano": 17 * 10**17 + number * 10**9, "endTimeUnixNano": 17 * 10**17 + number * 10**9 + 1}
-        span["attributes"] = [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()]
-        client.request("POST", "/v1/traces", {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
+        send(client, span(number, number, attributes=attributes))
 
     def respond(request):
         return blaming("leather boots" if "Nothing of leather" in request.content else "WRONG")(request)
@@ -100,7 +96,7 @@ def test_a_constraint_from_another_trace_is_seen(server, client, model, project)
     export(2, reply("Size 42.", "What was my size?"))
     export(3, lookup("leather boots", request="Find me footwear."))
     client.wait_until_scored()
-    eventually(lambda: standing(client, "s").cause == "judged")
+    until(lambda: standing(client, "s").cause == "judged")
     steps = list(client.interactions(session_id="s", source="judge"))
     assert [step.verdict for step in steps] == ["good", "good", "bad"]
     assert client.session("s").first_failure == steps[2].id
@@ -114,7 +110,7 @@ def test_images_half_an_emoji_and_large_integers_reach_the_judge_safely(client, 
         "/v1/sessions", content=json.dumps([odd, session("neighbour")]), headers=headers
     ).raise_for_status()
     client.wait_until_scored()
-    eventually(lambda: [rollup.verdict for rollup in client.sessions(source="judge")] == ["good", "good"])
+    until(lambda: [rollup.verdict for rollup in client.sessions(source="judge")] == ["good", "good"])
     prompt = next(request.content for request in model.requests if "image/png" in request.content)
     assert all(text in prompt for text in ("[image/png, 3,000,000 bytes]", "9007199254740993", str(2**64 + 1)))
     assert max(len(request.content) for request in model.requests) < 2000
@@ -164,7 +160,7 @@ def test_a_judge_that_is_down_is_tried_again_by_itself(client, model):
     assert "429: too fast" in score.reason
     assert client.session("s").source == "offline"
     model.respond = blaming("WRONG")
-    eventually(lambda: standing(client, "s").cause == "judged")
+    until(lambda: standing(client, "s").cause == "judged")
 
 
 def test_rubrics_belong_to_a_project_and_a_rescore_applies_them(server, client, model):
@@ -190,9 +186,7 @@ def test_rubrics_belong_to_a_project_and_a_rescore_applies_them(server, client, 
 def test_annotations_and_logged_values_survive_a_rescore_and_stay_out_of_other_means(server, client, model, project):
     judge(client, session("s", lookup(1, scores={"tool_calling": 0.6}), lookup("WRONG")))
     client.annotate("s", verdict="good", reason="It was what I wanted.")
-    command = [sys.executable, "-m", "steplens", "rescore", "s", "--url", server.url, "--project", project]
-    printed = subprocess.run(command, env=os.environ, check=True, capture_output=True, text=True).stdout
-    assert "Rescored 1 sessions" in printed
+    assert "Rescored 1 sessions" in run_steplens("rescore", "s", "--url", server.url, "--project", project).stdout
     rollup = client.session("s")
     assert (rollup.verdict, rollup.source, rollup.reason) == ("good", "user", "It was what I wanted.")
     assert [step.scores["tool_calling"].source for step in client.interactions(session_id="s")] == ["user", "judge"]

@@ -9,9 +9,10 @@ from steplens.cli.main import app
 from steplens.schemas.judge import JudgeStatus, Standing
 from steplens.storage.links import node_of
 from tests.support.agent import Agent, echo_cases, finished, make_set, start
-from tests.support.judging import blaming, eventually, lookup, reply, session
+from tests.support.judging import blaming, lookup, reply, session
 from tests.support.model import Model
 from tests.support.server import Server
+from tests.support.waiting import until
 
 
 def cause(client, session_id):
@@ -66,7 +67,7 @@ def test_each_unjudged_session_says_why_and_owed_work_survives_a_crash(tmp_path)
                 ]
             )
             client.wait_until_scored()
-            eventually(lambda: client.get(JudgeStatus, "/v1/judge").owed == 1)
+            until(lambda: client.get(JudgeStatus, "/v1/judge").owed == 1)
             for name, expected, words in (
                 (owed, ("waiting", "still_open"), "3600 seconds"),
                 (unsampled, ("sampled_out", "sampled_out"), "SAMPLE_RATE"),
@@ -82,9 +83,8 @@ def test_each_unjudged_session_says_why_and_owed_work_survives_a_crash(tmp_path)
             server.kill()
             released = threading.Event()
             model.respond = lambda request: released.wait() and blaming("WRONG")(request)
-            server.environment["STEPLENS_JUDGE_QUIET_SECONDS"] = "0"
-            server.start()
-            eventually(lambda: model.requests)
+            server.start(judge_quiet_seconds=0)
+            until(lambda: model.requests)
             client.log([session("meanwhile")])
             assert client.wait_until_scored().sessions == 5
             assert cause(client, owed) == "queued"
@@ -92,7 +92,7 @@ def test_each_unjudged_session_says_why_and_owed_work_survives_a_crash(tmp_path)
             server.kill()
             released.set()
             server.start()
-            eventually(lambda: cause(client, owed) == "judged")
+            until(lambda: cause(client, owed) == "judged")
             assert client.get(JudgeStatus, "/v1/judge").spent.calls == len(model.requests) == 3
             assert rescore(server, unsampled).exit_code == 0
             assert (cause(client, unsampled), cause(client, filtered)) == ("judged", "filtered_out")
@@ -105,14 +105,13 @@ def test_the_sessions_of_an_evaluation_run_are_judged_only_when_asked_for(tmp_pa
         left, asked = (result["session_id"] for result in report["results"])
         client.log([session("logged", reply(), environment="evaluation")])
         client.wait_until_scored()
-        eventually(lambda: cause(client, "logged") == "judged")
+        until(lambda: cause(client, "logged") == "judged")
         assert "STEPLENS_JUDGE_EVALUATION_RUNS" in shown(client, left)[1]
         assert len(model.requests) == 2 + 2  # the scorer for each case; the logged session and its reply
         assert rescore(server, asked).exit_code == 0
         assert (cause(client, asked), cause(client, left)) == ("judged", "filtered_out")
         server.stop()
-        server.environment["STEPLENS_JUDGE_EVALUATION_RUNS"] = "true"
-        server.start()
+        server.start(judge_evaluation_runs=True)
         assert rescore(server).exit_code == 0
         assert cause(client, left) == "judged"
 
@@ -123,8 +122,7 @@ def test_a_dry_run_calls_nothing_and_a_budget_holds_across_restarts(tmp_path):
         client.log([session(f"s{number}", reply(f"There are {number}.")) for number in range(20)])
         server.stop()
         settings = model.server_settings(budget_calls=10, budget_period="total", input_price=1, output_price=5)
-        server.environment |= Server(tmp_path, **settings).environment
-        server.start()
+        server.start(**settings)
         client.wait_until_scored()
         estimate = json.loads(rescore(server, "--dry-run", "--json").stdout)
         assert (estimate["sessions"], estimate["needed"]["calls"], len(model.requests)) == (20, 40, 0)
@@ -134,7 +132,7 @@ def test_a_dry_run_calls_nothing_and_a_budget_holds_across_restarts(tmp_path):
         assert (stopped.exit_code, "STEPLENS_JUDGE_BUDGET_CALLS" in stopped.stderr) == (2, True)
         server.kill()
         server.start()
-        eventually(lambda: client.get(JudgeStatus, "/v1/judge").obstacle)
+        until(lambda: client.get(JudgeStatus, "/v1/judge").obstacle)
         assert len(model.requests) == 10
         client.wait_until_scored()
         states = [step.scores["instruction_following"].state for step in client.interactions(source="judge")]
@@ -142,8 +140,7 @@ def test_a_dry_run_calls_nothing_and_a_budget_holds_across_restarts(tmp_path):
         assert "30 calls" in rescore(server, "--dry-run").stdout
 
         server.stop()
-        server.environment["STEPLENS_JUDGE_BUDGET_CALLS"] = "1000"
-        server.start()
+        server.start(judge_budget_calls=1000)
         assert rescore(server).exit_code == 0
         assert len(model.requests) == len({request.content for request in model.requests}) == 40
         assert {rollup.source for rollup in client.sessions()} == {"judge"}

@@ -1,7 +1,8 @@
 from steplens.schemas.judge import JudgeStatus
-from tests.support.judging import eventually, session
+from tests.support.judging import session
 from tests.support.model import Model
 from tests.support.server import Server
+from tests.support.waiting import until
 
 
 def test_two_servers_pay_for_each_call_once(tmp_path, installation):
@@ -16,5 +17,5 @@ def test_two_servers_pay_for_each_call_once(tmp_path, installation):
             client.wait_until_scored()
             for server in (first, second):
                 server.http.post("/v1/rescore").raise_for_status()
-            eventually(lambda: not client.get(JudgeStatus, "/v1/judge").owed)
+            until(lambda: not client.get(JudgeStatus, "/v1/judge").owed)
             assert client.get(JudgeStatus, "/v1/judge").spent.calls == len(model.requests) == 36
