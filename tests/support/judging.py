@@ -3,7 +3,6 @@
 import re
 
 from tests.support.model import simplest
-from tests.support.waiting import until
 
 
 def lookup(number, response="in stock", request="Is it in stock?", **more):
@@ -34,6 +33,3 @@ def blaming(marker):
         return answer
 
     return respond
-
-
-eventually = until

@@ -6,10 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.agent import Agent, echo_cases, finished, make_set, start
-from tests.support.judging import blaming, eventually, lookup, reply, session
+from tests.support.judging import blaming, lookup, reply, session
 from tests.support.model import Model, simplest
 from tests.support.server import Server
 from tests.support.telemetry import bad_session, good_session
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def server(tmp_path_factory):
 
 def test_review_offers_the_disputed_step_first_and_is_driven_by_keys(page, visit, log, client):
     log(session("plain"), session("disputed", lookup(1, "in stock, SUSPECT"), reply()))
-    eventually(lambda: all("judge" in each.sources for each in client.sessions()))
+    until(lambda: all("judge" in each.sources for each in client.sessions()))
     visit("/review")
     cards = page.locator(".doubt")
     expect(cards.first).to_contain_text("The judge and the offline scores disagree")
@@ -51,7 +52,7 @@ def test_review_offers_the_disputed_step_first_and_is_driven_by_keys(page, visit
 
 def test_the_judges_prompt_is_shown_on_demand(page, visit, log, client):
     log(session("s", lookup(1, "SUSPECT"), reply()))
-    eventually(lambda: client.session("s").source == "judge")
+    until(lambda: client.session("s").source == "judge")
     visit("/session", session_id="s", source="judge")
     step = page.locator("#step-1")
     expect(step.locator("mark")).to_have_text("SUSPECT")
