@@ -26,7 +26,7 @@ class Evaluator:
     """One score for each interaction of its type, in order."""
 
 
-def _built_in() -> tuple[Evaluator, ...]:
+def built_in() -> tuple[Evaluator, ...]:
     # They are slow to load, and only a process that scores needs them.
     from steplens.evaluators import instruction_following, planning_efficiency, tool_calling, tool_completeness
 
@@ -41,7 +41,7 @@ def _built_in() -> tuple[Evaluator, ...]:
 @cache
 def evaluators() -> tuple[Evaluator, ...]:
     """The built-in evaluators, then the installed plug-ins by name."""
-    found = {evaluator.name: evaluator for evaluator in _built_in()}
+    found = {evaluator.name: evaluator for evaluator in built_in()}
     for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: (entry.name, entry.value)):
         if (evaluator := _load(entry)) and found.setdefault(evaluator.name, evaluator) is not evaluator:
             logger.error("The plug-in %s is ignored: %s already has an evaluator.", entry.value, evaluator.name)

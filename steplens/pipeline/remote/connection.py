@@ -9,12 +9,13 @@ import redis
 from dramatiq.brokers.redis import RedisBroker
 from dramatiq.errors import BrokerConnectionError
 
+from steplens.evaluators.registry import built_in
 from steplens.schemas.errors import SteplensError, Unavailable
 from steplens.settings import Settings
 
 ACTOR = "derive"
 # A worker of another version would derive other rows, so it must not get the jobs.
-QUEUE = f"scoring-{version('steplens').replace('+', '-')}"
+QUEUE = "-".join(["scoring", *version("steplens").split("+"), *(str(each.version) for each in built_in())])
 _TIMEOUT_SECONDS = 5
 
 
