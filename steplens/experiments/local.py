@@ -49,6 +49,7 @@ async def run_locally(
         for result, record in batch:
             for session in evaluate_records([record]):
                 result.properties = {name: summary.mean for name, summary in session.scores.items()}
+                result.evaluators = session.evaluators
             result.session_id = ""  # it is stored nowhere
             results.append(result)
         on_progress(len(results))

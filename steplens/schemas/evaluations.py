@@ -177,6 +177,7 @@ class CaseResult(BaseModel):
     error: str | None = Field(None, description="Why the agent gave no answer.")
     scores: list[CaseScore] = []
     properties: dict[str, float | None] = Field({}, description="The mean of each offline property in its session.")
+    evaluators: dict[str, int] = Field({}, description="The version of each one's evaluator. 1 where none is given.")
     session_id: str = ""
     session_url: str = ""
     execution_time: float = Field(0, description="Seconds from the question to the answer.")

@@ -32,6 +32,7 @@ _RESULT_COLUMNS = {
     "missing": "Map(String, String)",
     "document": "String",
 }
+_MEANS = "mapApply((k, v) -> (toString(k), if(mapContains(means, k), means[k], NULL)), totals)"
 _OF_RUN = "case_results FINAL WHERE project = {project:String} AND run_id = {id:String}"
 _clock = Clock()
 
@@ -101,11 +102,12 @@ class CaseResults:
     def between(self, run: Run, start: int, end: int) -> list[CaseResult]:
         """Those numbered from `start` up to `end`, each with the present offline scores of its session."""
         source = f"{_OF_RUN} AND number >= {start:d} AND number < {end:d}"
-        properties = dict(self._properties(run, source))
+        evaluators = "JSONExtract(document, 'evaluators', 'Map(String, UInt32)')"
+        sessions = {name: rest for name, *rest in self._sessions(run, f"session_id, {_MEANS}, {evaluators}", source)}
         rows = self._query(run, f"SELECT document FROM {source} ORDER BY number")
         results = [CaseResult.model_validate_json(document) for (document,) in rows]
         for result in results:
-            result.properties = properties.get(result.session_id, {})
+            result.properties, result.evaluators = sessions.get(result.session_id, ({}, {}))
         return results
 
     def outcomes(self, run: Run) -> list[CaseOutcome]:
@@ -114,14 +116,13 @@ class CaseResults:
 
     def properties(self, run: Run) -> list[dict[str, float | None]]:
         """The mean of each offline property, for each of the run's sessions that is scored."""
-        return [means for _, means in self._properties(run, _OF_RUN)]
+        return [means for (means,) in self._sessions(run, _MEANS, _OF_RUN)]
 
     def scored_sessions(self, run: Run) -> int:
-        return int(self._query(run, f"SELECT count() FROM {_sessions_of(_OF_RUN)}")[0][0])
+        return int(self._sessions(run, "count()", _OF_RUN)[0][0])
 
-    def _properties(self, run: Run, results: str) -> list[tuple[str, dict[str, float | None]]]:
-        rows = self._query(run, f"SELECT session_id, means, mapKeys(totals) FROM {_sessions_of(results)}")
-        return [(session_id, {name: means.get(name) for name in names}) for session_id, means, names in rows]
+    def _sessions(self, run: Run, columns: str, results: str) -> Sequence[Sequence[Any]]:
+        return self._query(run, f"SELECT {columns} FROM {_sessions_of(results)}")
 
     def _query(self, run: Run, sql: str) -> Sequence[Sequence[Any]]:
         return self._database.query(sql, {"project": run.project, "id": run.id})

@@ -68,7 +68,7 @@ def compare_runs(baseline: RunReport, candidate: RunReport, options: GateOptions
     # Choosing only the overall score must not hide that one of its parts is missing.
     needed = [name for name in scorers if not options.scores or {name, OVERALL} & set(options.scores)]
     gaps = [*_unfinished(runs), *_unscored(before, after, needed, options)]
-    decision, reasons = decide(scores, changes=list(_changes(before, after)), gaps=gaps)
+    decision, reasons = decide(scores, changes=list(_changes(before, after, deciding)), gaps=gaps)
     count, fallen = worse_cases([each for each in deciding if each.name != OVERALL] or deciding, options.max_worse)
     return Comparison(
         decision=decision,
@@ -127,7 +127,7 @@ def _measures(before: _Run, after: _Run, scales: Mapping[str, Scale]) -> list[Me
     ]
 
 
-def _changes(before: _Run, after: _Run) -> Iterator[str]:
+def _changes(before: _Run, after: _Run, deciding: Sequence[Measure]) -> Iterator[str]:
     old, new = before.report, after.report
     complete = old.run_status == new.run_status == "COMPLETED"
     if old.judge != new.judge:
@@ -138,6 +138,10 @@ def _changes(before: _Run, after: _Run) -> Iterator[str]:
         yield "The choice of scorers or of the data source changed. Run the baseline again."
     elif old.eval_set_hash != new.eval_set_hash or (complete and set(before.cases) != set(after.cases)):
         yield "The set's cases changed. Run the baseline again."
+    results = [*before.results, *after.results]
+    for name in (measure.name for measure in deciding):
+        if len({each.evaluators.get(name, 1) for each in results if name in each.properties}) > 1:
+            yield f"The evaluator of {name} changed. Run the baseline again."
 
 
 def _unfinished(runs: Sequence[_Run]) -> Iterator[str]:

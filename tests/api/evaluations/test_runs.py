@@ -104,6 +104,7 @@ def test_spans_that_the_agent_exports_join_its_session_once(client, is_late):
     assert (session.session_id, session.environment) == (result["session_id"], "evaluation")
     assert (session.interaction_count, session.span_count, session.input_tokens) == (2, 3, 10)
     assert result["properties"]["tool_completeness"] == session.scores["tool_completeness"].mean
+    assert result["evaluators"] == session.evaluators != {}
 
 
 @pytest.mark.parametrize("resource", [{}, {"openinference.project.name": "elsewhere"}])

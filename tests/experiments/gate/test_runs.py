@@ -137,6 +137,15 @@ def test_a_drop_under_another_judge_is_not_the_agents():
     assert compare_runs(report([1] * 50), report([0] * 50, judge="stricter")).decision == "inconclusive"
 
 
+@pytest.mark.parametrize(("scores", "decision"), [(1, "pass"), ({}, "inconclusive")])
+def test_a_changed_evaluator_matters_where_its_property_decides(scores, decision):
+    runs = report([scores] * 30), report([scores] * 30)
+    for run, evaluators in zip(runs, ({}, {"tool_calling": 2}), strict=True):
+        for result in run.results:
+            result.properties, result.evaluators = {"tool_calling": 1}, evaluators
+    assert compare_runs(*runs).decision == decision
+
+
 def test_offline_properties_decide_only_when_nothing_else_can():
     def decision(scores):
         runs = report([scores] * 30), report([scores] * 30)
