@@ -161,6 +161,16 @@ def test_personal_data_is_masked_only_when_asked(monkeypatch):
     assert json.loads(masker().document(json.dumps(times).encode())) == times
 
 
+def test_a_number_in_a_span_is_masked_as_in_json_but_token_counts_stay(monkeypatch):
+    monkeypatch.setenv("STEPLENS_MASK_PATTERNS", json.dumps(["card", r"\b\d{5}\b", r"\b8\d{18}\b"]))
+    personal = {"card": 4111111111111111, "postcode": 90210}
+    given = personal | {"account": 8 * 10**18, "gen_ai.usage.input_tokens": 12345, "retries": 3}
+    [record] = split_export("spans", export(span(1, 1, attributes=given))).records
+    [stored] = decode_spans(masker().record(record).payload)
+    masked = masker().value(personal) | {"account": str(masker().value(given["account"]))}
+    assert stored.attributes == given | masked and all(str(given[name]) != str(masked[name]) for name in masked)
+
+
 def test_settings_turn_it_off_and_a_bad_pattern_is_named():
     key = f"sk-{noise(48)}"
     assert masker(credentials=False).value(key) == key

@@ -27,6 +27,7 @@ _OWN_FIELDS = {
     *("input_tokens", "output_tokens", "number", "repetition"),
 }
 _OWN_ATTRIBUTE = re.compile(r"(session|conversation|thread)[._]?id$|^service\.version$", re.IGNORECASE)
+_COUNT_ATTRIBUTE = re.compile(r"token|usage", re.IGNORECASE)
 _TEXT_FIELDS = ("string_value", "bytes_value", "name", "message")
 
 
@@ -108,6 +109,8 @@ class Masker:
         if isinstance(message, KeyValue) and introduction(message.key) and (given := message.value.string_value):
             message.value.string_value = self._field(message.key, given)
             return bool(message.value.string_value != given)
+        if isinstance(message, KeyValue) and message.value.int_value and _COUNT_ATTRIBUTE.search(message.key):
+            return False
         has_changed = False
         for field, value in message.ListFields():
             if field.message_type:
@@ -119,6 +122,10 @@ class Masker:
                 if masked != value:
                     setattr(message, field.name, masked)
                     has_changed = True
+            elif field.name == "int_value" and (number := self.value(value)) != value:
+                fits = isinstance(number, int) and abs(number) < 2**63
+                setattr(message, *(("int_value", number) if fits else ("string_value", str(number))))
+                has_changed = True
         return has_changed
 
     def _text(self, text: str) -> str:
