@@ -38,6 +38,10 @@ def test_review_offers_the_disputed_step_first_and_is_driven_by_keys(page, visit
     expect(page.locator("[aria-pressed=true]")).to_have_text(["Badb", "Goodg", "Goodg"])
     page.keyboard.type("ku")
     expect(page.locator("[aria-pressed=true]")).to_have_count(2)
+    page.keyboard.type("bu")
+    expect(cards.nth(2)).to_be_focused()
+    expect(page.locator("[aria-busy=true]")).to_have_count(0)
+    expect(page.locator("[aria-pressed=true]")).to_have_text(["Badb", "Goodg"])
     client.wait_until_scored()
     labels = [each.annotation for each in client.interactions() if each.annotation]
     assert sorted((each.verdict, each.reason) for each in labels) == [("bad", "bad data"), ("good", "")]

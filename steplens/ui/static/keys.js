@@ -11,6 +11,20 @@ function move(by) {
   next?.scrollIntoView({ block: next.matches(".doubt") ? "start" : "nearest" });
 }
 
+const labelled = [];
+
+async function stored(within) {
+  while (within.querySelector("[aria-busy]")) await new Promise((resolve) => setTimeout(resolve, 50));
+}
+
+// Labelling moves on, so on a step with no label this undoes the latest one.
+async function undo(card) {
+  if (!(card = labelled.includes(card) ? card : labelled.at(-1))) return;
+  await stored(card);
+  card.querySelector("[data-key=u]").click();
+  card.scrollIntoView({ block: "start" });
+}
+
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const { key, target } = event;
@@ -26,6 +40,7 @@ document.addEventListener("keydown", (event) => {
   else if (isTyping) return;
   else if (key === "/" && search) search.focus();
   else if (key === "j" || key === "k") move(key === "j" ? 1 : -1);
+  else if (key === "u" && queue && !event.repeat) undo(card);
   else if (control?.matches("input")) control.focus();
   else if (control && !event.repeat) control.click();
   else if (target.matches(".mark") && (key === "ArrowLeft" || key === "ArrowRight")) {
@@ -40,14 +55,19 @@ if (queue) {
   if (document.activeElement === document.body) rows()[0]?.focus({ preventScroll: true });
   // The next step is offered at once, while the label is being stored.
   queue.addEventListener("submit", ({ target, submitter }) => {
-    target.closest(".doubt").focus({ preventScroll: true });
-    if (submitter.name) move(1);
+    const card = target.closest(".doubt");
+    card.focus({ preventScroll: true });
+    if (labelled.includes(card)) labelled.splice(labelled.indexOf(card), 1);
+    if (submitter.name) {
+      labelled.push(card);
+      move(1);
+    }
   });
   // Labelled steps leave the queue by themselves, so only the others are skipped.
   queue.querySelector("[data-skip]")?.addEventListener("click", async (event) => {
     event.preventDefault();
     const link = event.currentTarget;
-    while (queue.querySelector("[aria-busy]")) await new Promise((resolve) => setTimeout(resolve, 50));
+    await stored(queue);
     const url = new URL(link.href);
     const passed = queue.querySelectorAll(".doubt:not(:has([aria-pressed=true]))").length;
     url.searchParams.set("skip", Number(link.dataset.skip) + passed);
