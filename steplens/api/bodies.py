@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Executor
 from typing import Any, TypeVar
 
-from fastapi import Request, Response
+from fastapi import Depends, Request, Response
 from fastapi.routing import APIRoute
 
 from steplens.api.context import settings_of, store_of
@@ -53,6 +53,15 @@ class JsonRoute(APIRoute):
             return await handle(request)
 
         return handle_parsed
+
+
+async def _refuse_body(request: Request) -> None:
+    if (await request.body()).strip() not in (b"", b"{}", b"null"):
+        raise UnreadableBody("this route takes no body; give its filters in the query")
+
+
+NO_BODY = [Depends(_refuse_body)]
+"""For changes that filters narrow. Filters in a body would be ignored, and the change would reach too far."""
 
 
 async def store_records(request: Request, records: Sequence[Record]) -> None:

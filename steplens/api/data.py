@@ -9,13 +9,13 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import StreamingResponse
 
-from steplens.api.bodies import JsonRoute
+from steplens.api.bodies import NO_BODY, JsonRoute
 from steplens.api.context import ProjectDep, StoreDep, named_project
 from steplens.api.evaluations.context import Limit, Offset, page_of
 from steplens.experiments.reports import Reports
 from steplens.pipeline.erasure.eraser import Eraser
 from steplens.pipeline.scheduler import Scheduler
-from steplens.schemas.deletions import Deletion, DeletionRequest, Retention
+from steplens.schemas.deletions import Deletion, DeletionPreview, DeletionRequest, Retention
 from steplens.schemas.errors import Conflict, InvalidInput, NotFound
 from steplens.schemas.filters import Filter
 from steplens.schemas.logged import Name
@@ -42,9 +42,9 @@ MeantProject = Annotated[str, Depends(_meant)]
 router = APIRouter(prefix="/v1", tags=["Data"], route_class=JsonRoute)
 
 
-@router.delete("/sessions", status_code=202)
+@router.delete("/sessions", status_code=202, dependencies=NO_BODY)
 def delete_matching_sessions(wanted: Annotated[Filter, Query()], project: MeantProject, eraser: EraserDep) -> Deletion:
-    """Delete the sessions of one project that the same filter would list."""
+    """Delete the sessions of one project that the same filter would list, or that match it under a mask."""
     given = wanted.model_dump(exclude_defaults=True)
     # A list takes an empty value for "any", and a shell makes one of a variable that is not set.
     if empty := [name for name, value in given.items() if value == ""]:
@@ -80,6 +80,12 @@ def delete_sessions(wanted: DeletionRequest, request: Request, eraser: EraserDep
     """Delete sessions by id. Ids that do not exist are passed over."""
     project = named_project(request, wanted.project) or DEFAULT_PROJECT
     return eraser.delete_sessions(project, wanted.session_ids, wanted.version)
+
+
+@router.post("/deletions/preview", dependencies=NO_BODY)
+def preview_deletion(wanted: Annotated[Filter, Query()], project: MeantProject, eraser: EraserDep) -> DeletionPreview:
+    """How many sessions a deletion by this filter would take. Nothing is deleted."""
+    return DeletionPreview(project=project, sessions=len(eraser.matching(project, wanted)))
 
 
 @router.delete("/projects/{name:path}", status_code=202)

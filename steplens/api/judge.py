@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
 
-from steplens.api.bodies import JsonRoute
+from steplens.api.bodies import NO_BODY, JsonRoute
 from steplens.api.context import ProjectDep, StoreDep, scoped
 from steplens.pipeline.judging.reading import judge_call, standing_of
 from steplens.pipeline.judging.rescoring import estimate, rescore
@@ -59,7 +59,7 @@ def get_judge_call(
     return judge_call(store, store.listing.session(session_id, project, version), interaction_id)
 
 
-@router.post("/rescore")
+@router.post("/rescore", dependencies=NO_BODY)
 def start_rescore(query: Annotated[RescoreQuery, Query()], request: Request, runner: RunnerDep) -> Rescoring:
     """Have the matching sessions scored again. `/v1/status` and `/v1/judge` show what is left."""
     return rescore(runner, scoped(request, query))

@@ -60,12 +60,15 @@ def delete(
         raise InvalidInput("give session ids, or filters, or --whole-project")
     if whole_project and not project:
         raise InvalidInput("name the project in --project")
-    if not (yes or session_ids):
-        what = f"the whole project {project!r}" if whole_project else "every session that matches"
-        if not sys.stdin.isatty():
-            raise InvalidInput(f"add --yes to delete {what}")
-        typer.confirm(f"Delete {what}? This cannot be undone.", abort=True)
     with connect(url, project) as client:
+        if not (yes or session_ids):
+            what = f"the whole project {project!r}"
+            if is_filtered:
+                found = client.request("POST", "/v1/deletions/preview", version=version, **filters).json()
+                what = f"every session of {found['project']!r} that matches ({found['sessions']:,} now)"
+            if not sys.stdin.isatty():
+                raise InvalidInput(f"add --yes to delete {what}")
+            typer.confirm(f"Delete {what}? This cannot be undone.", abort=True)
         if session_ids:
             response = client.request("POST", "/v1/deletions", {"session_ids": session_ids, "version": version})
         elif is_filtered:

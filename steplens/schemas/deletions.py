@@ -23,5 +23,10 @@ class Deletion(BaseModel):
     state: Literal["erasing", "done"] = Field("erasing", description="Reads hide the sessions in both states.")
 
 
+class DeletionPreview(BaseModel):
+    project: str
+    sessions: int
+
+
 class Retention(Strict):
     days: int | None = Field(None, ge=1, le=36_500, description="Sessions that ended longer ago are deleted.")

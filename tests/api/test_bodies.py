@@ -33,3 +33,10 @@ def test_a_gzipped_body_is_read(client):
     body = gzip.compress(json.dumps({"session_ids": ["unknown"]}).encode())
     answer = client.http.post("/v1/deletions", content=body, headers=GZIPPED)
     assert (answer.status_code, answer.json()["sessions"]) == (202, 0)
+
+
+@pytest.mark.parametrize(("method", "path"), [("POST", "/v1/rescore"), ("DELETE", "/v1/sessions?verdict=bad")])
+def test_filters_in_a_body_are_refused_and_not_ignored(client, method, path):
+    answer = client.http.request(method, path, json={"session_id": "one"})
+    assert answer.status_code == 400 and "in the query" in answer.text
+    assert client.http.request(method, path, json={}).is_success

@@ -125,7 +125,8 @@ def test_deleting_and_retention(server, client, project):
     at = {"url": server.url, "project": project}
     client.log([session("a"), session("b", environment="test"), session("c")])
     assert said("delete", "a", **at).endswith(": 1.")
-    assert "--yes" in said("delete", "--environment", "test", **at, status=2)
+    refusal = said("delete", "--environment", "test", **at, status=2)
+    assert "--yes" in refusal and "(1 now)" in refusal
     assert "give session ids" in said("delete", "--yes", **at, status=2)
     assert said("delete", "--environment", "test", "--yes", **at).endswith(": 1.")
     assert [each.session_id for each in client.sessions()] == ["c"]

@@ -66,8 +66,12 @@ class Eraser:
         return self._filed(receipt)
 
     def delete_matching(self, project: str, wanted: Filter) -> Deletion:
-        """A filter is about scored sessions, so those that were acknowledged before are waited for."""
         receipt = _receipt(project, "sessions")
+        self._erase(receipt, _targets(self.matching(project, wanted)))
+        return self._filed(receipt)
+
+    def matching(self, project: str, wanted: Filter) -> list[SessionKey]:
+        """A filter is about scored sessions, so those that were acknowledged before are waited for."""
         if not self._catch_up():
             raise Unavailable("nothing was deleted, because scoring has not caught up with what the filter may match")
         wanted = wanted.model_copy(update={"project": project})
@@ -75,8 +79,7 @@ class Eraser:
         # A person is asked for by name, but stored under a mask from when a pattern was set.
         if (masked := _masked(wanted, self._store.masker)) != wanted:
             found += matching_sessions(self._store.database, masked)
-        self._erase(receipt, _targets(dict.fromkeys(found)))
-        return self._filed(receipt)
+        return list(dict.fromkeys(found))
 
     def delete_project(self, project: str) -> Deletion:
         receipt = _receipt(project, "project")

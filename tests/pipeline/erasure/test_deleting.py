@@ -218,6 +218,8 @@ def test_a_person_is_deleted_by_the_address_that_was_sent_whether_masked_or_not(
         log(server, "masked", "buyer@example.com")
         log(server, "mentioned", "nobody", "Write to buyer@example.com today")
         log(server, "other", "seller@example.com", "Write to seller@example.com today")
+        preview = server.http.post("/v1/deletions/preview", params={"metadata": "user=buyer@example.com"}).json()
+        assert preview == {"project": "default", "sessions": 2}
         assert server.http.delete("/v1/sessions", params={"metadata": "user=buyer@example.com"}).json()["sessions"] == 2
         assert server.http.delete("/v1/sessions", params={"q": "Buyer@example.com"}).json()["sessions"] == 1
         assert [each["session_id"] for each in server.http.get("/v1/sessions").json()["items"]] == ["other"]
