@@ -56,7 +56,6 @@ def _timings(server: Steplens, size: int) -> dict[str, float]:
         "Sessions sorted by score, ms": after_a_write_ms(server, lambda: get("/v1/sessions?limit=50&sort=score")),
         "Text search with no match, ms": after_a_write_ms(server, lambda: get("/v1/sessions?q=nowhere")),
         "Overview of all sessions, ms": after_a_write_ms(server, server.overview),
-        "Status, ms": after_a_write_ms(server, lambda: get("/v1/status")),
     }
     rates = ingest(server, workload.build(3000, seed=size))
     return timings | {"Stored, spans/s": rates.stored, "Stored and scored, spans/s": rates.scored or 0}
