@@ -22,6 +22,15 @@ def median_ms(action: Callable[[], object], times: int = 15) -> float:
     return 1000 * statistics.median([seconds(action) for _ in range(times + 1)][1:])
 
 
+def median_ms_after(write: Callable[[], object], read: Callable[[], object], times: int) -> float:
+    """A write, which is not timed, comes before each read, so that no earlier answer can serve."""
+    found = []
+    for _ in range(times):
+        write()
+        found.append(seconds(read))
+    return 1000 * statistics.median(found)
+
+
 def send_in_turn(server: Server, bodies: Iterable[bytes], path: str = "/v1/traces", **headers: str) -> None:
     for body in bodies:
         server.http.post(path, content=body, headers=OTLP_HEADERS | headers).raise_for_status()

@@ -1,13 +1,12 @@
 """How long the web UI's pages take as sessions pile up, and as one session grows."""
 
-import statistics
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from benchmarks.measuring import median_ms, print_table, seconds
+from benchmarks.measuring import median_ms, median_ms_after, print_table
 from benchmarks.servers import Steplens, running
 from steplens.demo.agent import SYSTEM_PROMPT, TOOLS, Conversation
 
@@ -49,12 +48,7 @@ def _log(server: Steplens, sessions: list[dict[str, Any]]) -> None:
 
 
 def _after_a_write_ms(server: Steplens, path: str) -> float:
-    """A session is sent again before each request, so that no earlier answer can serve."""
-    times = []
-    for _ in range(7):
-        _log(server, [_session(0)])
-        times.append(seconds(partial(server.http.get, path)))
-    return 1000 * statistics.median(times)
+    return median_ms_after(lambda: _log(server, [_session(0)]), partial(server.http.get, path), times=7)
 
 
 def page_times(server: Steplens, sizes: Sequence[int]) -> None:

@@ -1,14 +1,13 @@
 """steplens beside MLflow and Phoenix, one after the other, on the same bodies."""
 
-import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count
 
 from benchmarks import captures, workload
-from benchmarks.measuring import median_ms, print_table, seconds, send_at_once, send_in_turn
+from benchmarks.measuring import median_ms, median_ms_after, print_table, send_at_once, send_in_turn
 from benchmarks.servers import MLflow, Phoenix, Server, Steplens, running
 from benchmarks.workload import Workload
 
@@ -38,12 +37,7 @@ def ingest(server: Server, load: Workload, clients: int = 1) -> Rates:
 
 
 def after_a_write_ms(server: Server, read: Callable[[], object]) -> float:
-    """One more session comes before each read, so that no earlier answer can serve."""
-    times = []
-    for seed in islice(_SEEDS, 9):
-        ingest(server, workload.build(1, seed=seed))
-        times.append(seconds(read))
-    return 1000 * statistics.median(times)
+    return median_ms_after(lambda: ingest(server, workload.build(1, seed=next(_SEEDS))), read, times=9)
 
 
 def main() -> None:
