@@ -19,6 +19,11 @@ Grouping = Literal["all", "hour", "day", "week", "month", "version", "environmen
 MetadataPair = Annotated[str, Field(pattern=r"^[^=:]+[=:]", max_length=4096)]
 
 
+def split_pair(pair: str) -> tuple[str, str, str]:
+    """The key, the sign and the value of a MetadataPair."""
+    return pair.partition("=" if "=" in pair else ":")
+
+
 class Filter(Strict):
     project: Name | None = Field(None, description="All projects when absent.")
     session_id: Name | None = None

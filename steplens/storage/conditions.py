@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from steplens.schemas.filters import Filter
+from steplens.schemas.filters import Filter, split_pair
 from steplens.schemas.times import to_ns
 from steplens.storage.database import integers
 from steplens.storage.links import node_of
@@ -91,9 +91,9 @@ class Conditions:
         return parts + [f"{score} {sign} {self.bind(float(bound))}" for sign, bound in bounds if bound is not None]
 
     def _metadata(self, wanted: Filter) -> list[str]:
-        pairs = (pair.split("=", 1) if "=" in pair else pair.split(":", 1) for pair in wanted.metadata)
         return [
-            f"mapContains(metadata, {(k := self.bind(key))}) AND metadata[{k}] = {self.bind(v)}" for key, v in pairs
+            f"mapContains(metadata, {(k := self.bind(key))}) AND metadata[{k}] = {self.bind(v)}"
+            for key, _, v in map(split_pair, wanted.metadata)
         ]
 
     def _content(self, wanted: Filter) -> list[str]:

@@ -17,7 +17,7 @@ from steplens.pipeline.loop import Loop
 from steplens.pipeline.scheduler import Scheduler
 from steplens.schemas.deletions import Deletion, Retention
 from steplens.schemas.errors import NotFound, Unavailable
-from steplens.schemas.filters import Filter
+from steplens.schemas.filters import Filter, split_pair
 from steplens.schemas.records import Record
 from steplens.schemas.session import SessionKey
 from steplens.storage.clock import Clock
@@ -243,7 +243,7 @@ def _receipt(project: str, of: Literal["sessions", "project", "expired"]) -> Del
 
 
 def _masked(wanted: Filter, masker: Masker) -> Filter:
-    pairs = (pair.partition("=" if "=" in pair else ":") for pair in wanted.metadata)
+    pairs = map(split_pair, wanted.metadata)
     metadata = [f"{key}{sign}{masker.value({key: value}).popitem()[1]}" for key, sign, value in pairs]
     return wanted.model_copy(update={"metadata": metadata, "q": masker.value(wanted.q)})
 
