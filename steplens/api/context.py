@@ -7,7 +7,8 @@ from fastapi import Depends, HTTPException, Query, Request
 
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.filters import Filter
-from steplens.schemas.logged import MAX_NAME_LENGTH
+from steplens.schemas.logged import MAX_NAME_LENGTH, Name
+from steplens.schemas.records import DEFAULT_PROJECT
 from steplens.settings import Settings
 from steplens.storage.store import Store
 
@@ -60,5 +61,10 @@ async def _project(
     return project_of(request, project)
 
 
+async def _meant(request: Request, project: Name | None = None) -> str:
+    return named_project(request, project) or DEFAULT_PROJECT
+
+
 StoreDep = Annotated[Store, Depends(_store)]
 ProjectDep = Annotated[str | None, Depends(_project)]
+MeantProject = Annotated[str, Depends(_meant)]

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import StreamingResponse
 
 from steplens.api.bodies import NO_BODY, JsonRoute
-from steplens.api.context import ProjectDep, StoreDep, named_project
+from steplens.api.context import MeantProject, ProjectDep, StoreDep, named_project
 from steplens.api.evaluations.context import Limit, Offset, page_of
 from steplens.experiments.reports import Reports
 from steplens.pipeline.erasure.eraser import Eraser
@@ -33,12 +33,7 @@ async def _eraser(request: Request) -> Eraser:
     return eraser
 
 
-async def _meant(request: Request, project: Name | None = None) -> str:
-    return named_project(request, project) or DEFAULT_PROJECT
-
-
 EraserDep = Annotated[Eraser, Depends(_eraser)]
-MeantProject = Annotated[str, Depends(_meant)]
 router = APIRouter(prefix="/v1", tags=["Data"], route_class=JsonRoute)
 
 

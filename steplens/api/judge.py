@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request
 
 from steplens.api.bodies import NO_BODY, JsonRoute
-from steplens.api.context import ProjectDep, StoreDep, scoped
+from steplens.api.context import MeantProject, ProjectDep, StoreDep, named_project, scoped
 from steplens.pipeline.judging.reading import judge_call, standing_of
 from steplens.pipeline.judging.rescoring import estimate, rescore
 from steplens.pipeline.judging.rubrics import delete_rubric, rubrics_of, set_rubric
@@ -62,7 +62,7 @@ def get_judge_call(
 @router.post("/rescore", dependencies=NO_BODY)
 def start_rescore(query: Annotated[RescoreQuery, Query()], request: Request, runner: RunnerDep) -> Rescoring:
     """Have the matching sessions scored again. `/v1/status` and `/v1/judge` show what is left."""
-    return rescore(runner, scoped(request, query))
+    return rescore(runner, query.model_copy(update={"project": named_project(request, query.project)}))
 
 
 @router.get("/rescore/estimate")
@@ -77,11 +77,11 @@ def list_rubrics(store: StoreDep, project: ProjectDep) -> Rubrics:
 
 
 @router.put("/rubrics/{name}")
-def put_rubric(name: PropertyName, store: StoreDep, project: ProjectDep, rubric: Rubric | None = None) -> Rubric:
+def put_rubric(name: PropertyName, store: StoreDep, project: MeantProject, rubric: Rubric | None = None) -> Rubric:
     """Add or replace a property for the judge to score. With no body, turn on the ready-made one of this name."""
-    return set_rubric(store, project or DEFAULT_PROJECT, name, rubric)
+    return set_rubric(store, project, name, rubric)
 
 
 @router.delete("/rubrics/{name}", status_code=204)
-def remove_rubric(name: PropertyName, store: StoreDep, project: ProjectDep) -> None:
-    delete_rubric(store, project or DEFAULT_PROJECT, name)
+def remove_rubric(name: PropertyName, store: StoreDep, project: MeantProject) -> None:
+    delete_rubric(store, project, name)

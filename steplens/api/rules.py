@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from steplens.api.bodies import JsonRoute
-from steplens.api.context import ProjectDep, StoreDep
+from steplens.api.context import MeantProject, ProjectDep, StoreDep
 from steplens.pipeline.changes import set_rules
 from steplens.schemas.records import DEFAULT_PROJECT
 from steplens.schemas.scores import ScoringRules
@@ -17,7 +17,7 @@ def get_rules(store: StoreDep, project: ProjectDep) -> ScoringRules:
 
 
 @router.put("/rules")
-def put_rules(rules: ScoringRules, store: StoreDep, project: ProjectDep) -> ScoringRules:
+def put_rules(rules: ScoringRules, store: StoreDep, project: MeantProject) -> ScoringRules:
     """Replace the rules. The project's sessions are then scored again."""
-    set_rules(store, project or DEFAULT_PROJECT, rules)
+    set_rules(store, project, rules)
     return rules

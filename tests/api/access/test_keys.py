@@ -102,9 +102,22 @@ def test_a_projects_admin_makes_keys_for_that_project_alone(locked, key_for, pro
     assert statuses == [200, 403]
 
 
-def test_a_deletion_that_names_another_project_is_refused(locked, key_for):
-    for path in ("/v1/projects/another", "/v1/sessions/s?project=another", "/v1/sessions?project=another&version=1"):
-        assert locked.http.delete(path, headers=bearer(key_for("admin"))).status_code == 403
+@pytest.mark.parametrize(
+    ("method", "path", "body"),
+    [
+        ("DELETE", "/v1/projects/another", None),
+        ("DELETE", "/v1/sessions/s?project=another", None),
+        ("DELETE", "/v1/sessions?project=another&version=1", None),
+        ("PUT", "/v1/retention?project=another", {"days": 1}),
+        ("PUT", "/v1/rules?project=another", {}),
+        ("PUT", "/v1/rubrics/tone?project=another", {"question": "Is it polite?"}),
+        ("DELETE", "/v1/rubrics/tone?project=another", None),
+        ("POST", "/v1/rescore?project=another", None),
+    ],
+)
+def test_a_change_that_names_another_project_is_refused(locked, key_for, project, method, path, body):
+    answer = locked.http.request(method, path, json=body, headers=bearer(key_for("admin")))
+    assert answer.status_code == 403 and f"this key is for the project {project!r}" in answer.text
 
 
 def test_the_operator_can_let_admins_choose_agents(locked, key_for):
