@@ -22,6 +22,13 @@ commands = typer.Typer()
 ProjectOrDefault = Annotated[str | None, typer.Option(envvar="STEPLENS_PROJECT", help="By default `default`.")]
 
 
+def require_data_directory(data: Path) -> None:
+    from steplens.storage.embedded import is_data_directory
+
+    if not is_data_directory(data):
+        raise NotFound(f"there is no data directory {data}")
+
+
 def working_directly(data: Path | None) -> "Settings":
     """For a command that opens the store itself, and so logs as a server would.
 
@@ -134,8 +141,7 @@ def _read_directory(data: Path, write: Callable[[bytes], object]) -> None:
     from steplens.storage.backup import write_backup
     from steplens.storage.store import Store
 
-    if not (data / "clickhouse").is_dir():
-        raise NotFound(f"there is no data directory {data}")
+    require_data_directory(data)
     with closing(Store(working_directly(data))) as store:
         write_backup(store.database, write)
 

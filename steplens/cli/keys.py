@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from steplens.cli.data import working_directly
+from steplens.cli.data import require_data_directory, working_directly
 from steplens.cli.shared import AsJson, Project, Url, connect, console, errors, print_json, print_table
-from steplens.schemas.errors import NotFound, Unavailable
+from steplens.schemas.errors import Unavailable
 
 if TYPE_CHECKING:
     from steplens.schemas.keys import ApiKey, KeyRequest, NewKey
@@ -47,10 +47,13 @@ class _RemoteKeys:
 @contextmanager
 def _opened(url: str | None, data: Path | None, *, may_be_new: bool = False) -> Iterator["Keys | _RemoteKeys"]:
     if data or (not url and os.environ.get("STEPLENS_CLICKHOUSE_URL")):
+        from steplens.storage.embedded import is_data_directory
         from steplens.storage.store import Store
 
-        if data and not may_be_new and not data.is_dir():
-            raise NotFound(f"there is no data directory {data}")
+        if data and not may_be_new:
+            require_data_directory(data)
+        elif data and not is_data_directory(data):
+            errors.print(f"Making a new data directory in {data}.", soft_wrap=True)
         with closing(Store(working_directly(data))) as store:
             yield store.keys
         return

@@ -23,6 +23,11 @@ _CONFIG = """<clickhouse>
     <columns_cache_size>0</columns_cache_size>
 </clickhouse>
 """
+_OVERWRITTEN = ("clickhouse", "clickhouse.xml", "scratch")
+
+
+def is_data_directory(path: Path) -> bool:
+    return (path / "format").is_file()
 
 
 class DataDirectory:
@@ -32,7 +37,8 @@ class DataDirectory:
         self._path = path.resolve()
         self._lock = FileLock(self._path / "steplens.lock", thread_local=False)
         try:
-            self._checked_format()  # before the lock file is written
+            if not self._checked_format():  # before the lock file is written
+                self._refuse_clashes()
             self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock.acquire(blocking=False)
             if self._checked_format() != current_format():
@@ -72,6 +78,14 @@ class DataDirectory:
             raise SteplensError(f"{marker} does not hold a format that this steplens knows") from None
         refuse_newer(found)
         return found
+
+    def _refuse_clashes(self) -> None:
+        for name in _OVERWRITTEN:
+            if (self._path / name).exists():
+                raise SteplensError(
+                    f"{self._path} is not a steplens data directory, and making it one would overwrite its `{name}`. "
+                    "Choose another with --data."
+                )
 
     def _mark_format(self) -> None:
         draft = self._path / "format.new"

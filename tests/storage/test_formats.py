@@ -35,6 +35,16 @@ def test_a_directory_from_a_newer_version_is_refused_untouched(tmp_path, marker,
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("own", ["scratch/notes.txt", "clickhouse/notes.txt", "clickhouse.xml"])
+def test_a_folder_whose_own_files_would_be_overwritten_is_refused_untouched(tmp_path, own):
+    (tmp_path / own).parent.mkdir(exist_ok=True)
+    (tmp_path / own).write_text("mine")
+    before = contents(tmp_path)
+    with pytest.raises(SteplensError, match=f"would overwrite its `{own.partition('/')[0]}`"):
+        DataDirectory(tmp_path, 256)
+    assert contents(tmp_path) == before
+
+
 def test_the_current_format_has_a_sample():
     assert f"{current_format()}.tar.xz" in [archive.name for archive in ARCHIVES]
 

@@ -69,6 +69,13 @@ def test_the_first_key_locks_the_server_for_good(tmp_path):
         assert [status_for(server, each) for each in (key, "none", another)] == [401, 401, 200]
 
 
+def test_only_making_a_key_makes_a_data_directory(tmp_path):
+    assert "no data directory" in steplens("keys", "list", "--data", tmp_path, status=2).stderr
+    assert not list(tmp_path.iterdir())
+    create = ("keys", "create", "--role", "admin", "--all-projects", "--data", tmp_path)
+    assert ["a new data directory" in steplens(*create).stderr for _ in range(2)] == [True, False]
+
+
 def test_listening_beyond_loopback_needs_a_key(tmp_path):
     server = Server(tmp_path, host="0.0.0.0")
     with pytest.raises(RuntimeError, match=r"steplens keys create .* STEPLENS_OPERATOR_KEY"):
