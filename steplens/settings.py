@@ -1,19 +1,41 @@
 """The server's settings. Each is also a `STEPLENS_*` environment variable."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import BeforeValidator, Field, ModelWrapValidatorHandler, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from steplens.schemas.errors import describe_problems
 
 DEFAULT_PORT = 4318
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_-]*$", max_length=100)]
+_IN_ANY_CASE = BeforeValidator(str.lower)
 
 
-class Settings(BaseSettings):
+class FromEnvironment(BaseSettings):
+    """A group of settings. An error names the variable, and never its value, which may be a secret."""
+
     model_config = SettingsConfigDict(env_prefix="STEPLENS_", env_ignore_empty=True, hide_input_in_errors=True)
 
+    @classmethod
+    def variable(cls, field: object) -> str:
+        return f"{cls.model_config['env_prefix']}{field}".upper()
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _naming_variables(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return validate(given)
+        except ValidationError as error:
+            named = [
+                {**each, "loc": [*map(cls.variable, each["loc"][:1]), *each["loc"][1:]]} for each in error.errors()
+            ]
+            raise ValueError(describe_problems(named)) from None
+
+
+class Settings(FromEnvironment):
     data: Path = Path("steplens-data")
     host: str = "127.0.0.1"
     port: int = Field(DEFAULT_PORT, ge=2, le=65535)
@@ -32,8 +54,8 @@ class Settings(BaseSettings):
     """With it, `steplens worker` does the scoring."""
     lease_seconds: float = Field(15, ge=1)
     """How long a server or worker may be silent before another takes over its work."""
-    log_format: Literal["auto", "text", "json"] = "auto"
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Annotated[Literal["auto", "text", "json"], _IN_ANY_CASE] = "auto"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _IN_ANY_CASE] = "info"
 
     @model_validator(mode="after")
     def _check_services(self) -> Self:

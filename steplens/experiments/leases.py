@@ -7,17 +7,18 @@ from collections.abc import Callable
 from uuid import uuid4
 
 from pydantic import BaseModel, Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import SettingsConfigDict
 
 from steplens.schemas.evaluations import Run
+from steplens.settings import FromEnvironment
 from steplens.storage.documents import Documents, Key
 from steplens.storage.store import Store
 
 _CLAIM_ATTEMPTS = 5
 
 
-class EvaluationSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="STEPLENS_EVALUATION_", env_ignore_empty=True)
+class EvaluationSettings(FromEnvironment):
+    model_config = SettingsConfigDict(env_prefix="STEPLENS_EVALUATION_")
 
     lease_seconds: float = Field(60, ge=1)
     """How long a run's server or client may be silent before the run is taken over or ended."""

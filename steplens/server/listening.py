@@ -15,6 +15,7 @@ from steplens.api.grpc import start_grpc
 from steplens.api.operations import CountRefusals
 from steplens.schemas.errors import SteplensError
 from steplens.server.app import create_app
+from steplens.server.variables import refuse_misspelt
 from steplens.settings import Settings
 from steplens.storage.store import Store
 
@@ -38,6 +39,7 @@ class _Server(uvicorn.Server):
 
 
 def listen(store: Store, settings: Settings, on_ready: Callable[[], None]) -> None:
+    refuse_misspelt(os.environ)
     with ExitStack() as running:
         app = create_app(store, settings)
         listener = running.enter_context(_socket(settings))

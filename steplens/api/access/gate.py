@@ -7,12 +7,11 @@ from base64 import b64decode
 from contextlib import suppress
 
 from pydantic import SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from steplens.api.guards import is_loopback
 from steplens.schemas.errors import InvalidInput, SteplensError, Unavailable
 from steplens.schemas.keys import ApiKey
-from steplens.settings import Settings
+from steplens.settings import FromEnvironment, Settings
 from steplens.storage.keys import digest_of, proof_of
 from steplens.storage.store import Store
 
@@ -26,9 +25,7 @@ _STALE_SECONDS = 10
 _SHORTEST_KEY = 24
 
 
-class AccessSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="STEPLENS_", env_ignore_empty=True, hide_input_in_errors=True)
-
+class AccessSettings(FromEnvironment):
     operator_key: SecretStr | None = None
     """An admin key for all projects that is not stored."""
     admins_set_agents: bool = False

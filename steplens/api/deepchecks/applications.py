@@ -5,17 +5,18 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter
 from pydantic import BaseModel
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import SettingsConfigDict
 
 from steplens.api.deepchecks.bodies import body
 from steplens.api.deepchecks.catalog import VERSION, Catalog, CatalogDep, Entry, Named, VersionDep
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.logged import Name, Text
+from steplens.settings import FromEnvironment
 
 router = APIRouter()
 
 
-class DeepchecksSettings(BaseSettings):
+class DeepchecksSettings(FromEnvironment):
     model_config = SettingsConfigDict(env_prefix="STEPLENS_DEEPCHECKS_")
 
     version: str = "0.45.0"

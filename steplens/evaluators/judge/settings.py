@@ -4,17 +4,18 @@ from typing import Any, Literal, Self
 from urllib.parse import parse_qs
 
 from pydantic import Field, HttpUrl, SecretStr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import SettingsConfigDict
 
 from steplens.schemas.errors import describe_problems
 from steplens.schemas.filters import Filter
 from steplens.schemas.scores import Fraction
+from steplens.settings import FromEnvironment
 
 Period = Literal["day", "month", "total"]
 
 
-class JudgeSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="STEPLENS_JUDGE_", env_ignore_empty=True, hide_input_in_errors=True)
+class JudgeSettings(FromEnvironment):
+    model_config = SettingsConfigDict(env_prefix="STEPLENS_JUDGE_")
 
     model: str | None = None
     """The judge runs only when this is set."""

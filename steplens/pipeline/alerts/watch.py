@@ -9,13 +9,14 @@ from typing import Any
 from uuid import uuid4
 
 from pydantic import BaseModel, Field, HttpUrl, Secret
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import SettingsConfigDict
 
 from steplens.pipeline.alerts.signals import is_new, score_change
 from steplens.pipeline.loop import Loop
 from steplens.schemas.alerts import Alert
 from steplens.schemas.failures import FailureQuery
 from steplens.schemas.filters import MAX_PAGE
+from steplens.settings import FromEnvironment
 from steplens.storage.database import Database
 from steplens.storage.documents import Documents, Key
 from steplens.storage.failures import failure_groups
@@ -29,8 +30,8 @@ _NEWS = timedelta(days=1)
 _TIMEOUT_SECONDS = 5
 
 
-class AlertSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="STEPLENS_ALERT_", env_ignore_empty=True, hide_input_in_errors=True)
+class AlertSettings(FromEnvironment):
+    model_config = SettingsConfigDict(env_prefix="STEPLENS_ALERT_")
 
     webhook_url: Secret[HttpUrl] | None = None
     interval_seconds: float = Field(300, gt=0, le=86_400)

@@ -12,9 +12,10 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from pydantic import BaseModel, field_validator
 from pydantic_core import from_json, to_json
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import NoDecode, SettingsConfigDict
 
 from steplens.schemas.records import Record
+from steplens.settings import FromEnvironment
 from steplens.storage.masking.credentials import introduction, may_hold_credential, without_credentials
 from steplens.storage.masking.personal import PersonalData
 
@@ -31,8 +32,8 @@ _COUNT_ATTRIBUTE = re.compile(r"token|usage", re.IGNORECASE)
 _TEXT_FIELDS = ("string_value", "bytes_value", "name", "message")
 
 
-class MaskSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="STEPLENS_MASK_", env_ignore_empty=True)
+class MaskSettings(FromEnvironment):
+    model_config = SettingsConfigDict(env_prefix="STEPLENS_MASK_")
 
     credentials: bool = True
     patterns: Annotated[list[str], NoDecode] = []

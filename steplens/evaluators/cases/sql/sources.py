@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+from pydantic_settings import SettingsError
 
 from steplens.evaluators.cases.outcomes import Context, Unscorable
 from steplens.schemas.errors import InvalidInput, SteplensError, describe_problems
+from steplens.settings import FromEnvironment
 
 Dialect = Literal["sqlite", "duckdb", "postgres", "clickhouse"]
 
@@ -64,10 +65,8 @@ class DataSource(BaseModel):
         return self.url.get_secret_value().partition("://")[2]
 
 
-class SqlSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="STEPLENS_", env_ignore_empty=True)
-
-    data_sources: dict[str, DataSource] = {}
+class SqlSettings(FromEnvironment):
+    data_sources: dict[str, DataSource] = Field(default_factory=dict)
     sql_timeout_seconds: float = Field(30, gt=0)
     sql_max_rows: int = Field(100_000, ge=1)
     sql_memory_mb: int = Field(1024, ge=256)
