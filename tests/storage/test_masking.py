@@ -49,12 +49,16 @@ SECRETS = {
     "authorization: Basic {}": noise(22) + "==",
     "postgres://app:{}@db.example:5432/shop": "hunt%40er!2",
     "redis://:{}@cache": "p@ssw0rd",
+    "mysql://app:{}@db/shop": "p@ss#w0rd?1",
+    "amqp://app:{}@queue/shop?owner=a@b": "ab/cd+ef12/gh34",
+    "OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20{}": noise(32),
 }
 ORDINARY = [
     "task-550e8400-e29b-41d4-a716-446655440000 and risk-assessment2026quarterlyreview4",
     "disk-0123456789abcdef0123456789abcdef, sk-learn-for-beginners-second-edition",
     "Use Bearer authentication, or Bearer YOUR_API_KEY_HERE. Basic internationalization is next.",
     "https://example.com:8080/a@b https://user@example.com mailto:info@example.com http://host:80,me@example.com",
+    "http://localhost:5173/@vite/client http://host:PORT/to/a@b https://host:443?to=a@b file://C:/Users/a@b/notes",
     "postgres://app:${PASSWORD}@db postgres://app:<password>@db https://app:***@host",
     "call_9f8e7d6c5b4a39281706f5e4d3c2b1a0 4bf92f3577b34da6a3ce929d0e0e4736 ASIAN MARKETS",
     "A PRIVATE KEY is kept in a file that ends with -----END PRIVATE KEY----- and no more.",
@@ -131,6 +135,36 @@ def test_a_field_is_masked_by_its_name_as_it_would_be_in_a_text(name, length):
 def test_an_address_is_masked_in_any_script(address):
     before, mask, after = masker(patterns="email").value(f"To {address} now").split()
     assert (before, after) == ("To", "now") and mask.startswith("MASKED") and mask.endswith("@masked.invalid")
+
+
+def test_an_address_in_a_url_gets_the_same_mask():
+    mask = masker(patterns="email").value
+    assert mask("?to=ann%40example.com&x=1") == f"?to={mask('ann@example.com')}&x=1"
+
+
+@pytest.mark.parametrize(
+    "number", ["+47 912 34 567", "(415) 555-2671", "415.555.2671", "020 7946 0958", "07700 900123"]
+)
+def test_a_phone_number_is_masked_and_other_numbers_stay(number):
+    mask, others = masker(patterns="phone").value, "1767225600, 100 200 3000, 2026-01-02 and 4000 0566 5566 5556"
+    assert number not in mask(number) == mask(mask(number))
+    assert mask(f"{others}: {number}") == f"{others}: {mask(number)}"
+
+
+@pytest.mark.parametrize(
+    "patterns", ["email,card", "Email, CARD", "email card", "email\r\ncard\r\n", '["EMAIL", "card"]']
+)
+def test_names_of_patterns_are_read_as_people_list_them(patterns):
+    text = "ann@example.com paid with 4111 1111 1111 1111"
+    assert masker(patterns=patterns).value(text) == masker(patterns=["email", "card"]).value(text) != text
+
+
+@pytest.mark.parametrize("pattern", ["emails", "e-mail", "credit_card", "email,cards", r"email, CUST-\d{2,6}"])
+def test_a_mistyped_name_is_refused_and_can_still_be_masked_as_text(pattern):
+    with pytest.raises(InvalidInput, match="did you mean"):
+        masker(patterns=pattern)
+    text = pattern.replace(r"\d{2,6}", "42")
+    assert masker(patterns=f"(?:{pattern})").value(text).startswith("MASKED")
 
 
 def test_a_secret_is_found_anywhere_in_a_large_payload():

@@ -22,8 +22,10 @@ _TOKEN = rb"(?=[\w.~+/-]{0,31}?\d|[\w.~+/-]{32})((?=[\w.~+/-]{16})[\w~+/-]++(?:\
 # What lies between a name and its value, in text or in a protobuf attribute.
 _ASSIGNED = rb"(?:[\\\"' ]{0,9}[=:][\\\"' ]{0,9}|(?s:\x12..?\x0a[\x80-\xff]?.))"
 _NAMED_KEY = _ASSIGNED + rb"(?=[\w+/\\-]{0,80}?\d)((?:[\w+/-]|\\++/){32,}+=*+)"
+# People leave `@`, `/`, `?` and `#` in passwords unescaped. What follows a port is a path, as is `/@name`.
 _URL_PASSWORD = (
-    rb"[\w.~%+-]{0,100}+:(?![$<{]|\*+@|\d{1,5}[,;&])((?:[!$-+\-.0-;=A-Z^_a-z~]|@(?=[\w.!$%-]*+@)){1,256}+)@[\w\[]"
+    rb"[\w.~%+-]{0,100}+:(?![$<{/]|\*+@|(?:\d{1,5}|(?i:port))[,;&/?\\])"
+    rb"((?:[!#-+\-.0-;=?A-Z^_a-z~]|\\*+/(?!@)|@(?=[\w.!?#$%^*+-]*+@)){1,256}+)@[\w\[]"
 )
 
 # Each is a literal and what must follow it, with the secret as the group.
@@ -44,7 +46,7 @@ _NAMED = {
 }
 _NAMES = tuple(name for names in _NAMED for name in names)
 _INTRODUCED = {
-    ("Bearer ", "bearer ", "BEARER ", "Basic "): _TOKEN,
+    ("Bearer", "bearer", "BEARER", "Basic"): rb"(?: |%20)" + _TOKEN,
     ("PRIVATE KEY",): _PEM_BODY,
     ("://",): _URL_PASSWORD,
 }

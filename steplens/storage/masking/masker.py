@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, Field, field_validator
 from pydantic_core import from_json, to_json
 from pydantic_settings import NoDecode, SettingsConfigDict
 
@@ -36,7 +36,7 @@ class MaskSettings(FromEnvironment):
     model_config = SettingsConfigDict(env_prefix="STEPLENS_MASK_")
 
     credentials: bool = True
-    patterns: Annotated[list[str], NoDecode] = []
+    patterns: Annotated[list[str], NoDecode] = Field(default_factory=list)
     """Regular expressions, or names of ready-made ones: a JSON array, or one to a line."""
 
     @field_validator("patterns", mode="before")

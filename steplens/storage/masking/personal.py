@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 from steplens.schemas.errors import InvalidInput
 from steplens.storage.masking.credentials import MASK, Digest
 
 NAMED_PATTERNS = {
-    "email": r"(?<![\w.+-])[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,9}(?:[A-Za-z]{2,24}|[^\W\d_]{2,24})",
-    "phone": r"(?<![\w.+-])(?:\+[1-9](?:[ .()-]{0,2}\d){7,14}|(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4})(?![\w-])",
+    "email": r"(?<![\w.+-])[\w.+-]{1,64}(?:@|%40)(?:[\w-]{1,63}\.){1,9}(?:[A-Za-z]{2,24}|[^\W\d_]{2,24})",
+    "phone": (
+        r"(?<![\w.+-])(?:\+[1-9](?:[ .()-]{0,2}\d){7,14}|(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}"
+        r"|(?<!\d )0[1-9]\d{1,3} \d{3,4} ?\d{3,4})(?![\w-])"
+    ),
     "card": r"(?<![\w.-])(?:[2-6]\d{3}([ -]?)\d{4}\1\d{4}\1\d{4}|3[47]\d\d([ -]?)\d{6}\2\d{5})(?![\w-])",
     "ssn": r"(?<![\w-])\d{3}-\d\d-\d{4}(?![\w-])",
 }
@@ -23,7 +27,7 @@ _DIGIT = re.compile(r"\d")
 
 class PersonalData:
     def __init__(self, patterns: Iterable[str], digest: Digest) -> None:
-        self._patterns = list(map(_compiled, patterns))
+        self._patterns = [_compiled(each) for given in patterns for each in _spelt_out(given)]
         self._digest = digest
 
     def masked(self, text: str) -> str:
@@ -36,7 +40,7 @@ class PersonalData:
         return text if masked == readable else masked
 
     def _mask(self, found: re.Match[str]) -> str:
-        text = found[0]
+        text = found[0].replace("%40", "@")
         if any(map(str.isalpha, text)):
             return MASK + self._digest(text.casefold().encode(errors="replace"), 10) + (_DOMAIN if "@" in text else "")
         # A number stays a number, with its separators: it may stand in JSON without quotes.
@@ -55,8 +59,23 @@ class PersonalData:
         return _DIGIT.sub(lambda _: next(replacements), text)
 
 
+def _spelt_out(pattern: str) -> list[str]:
+    """A mistyped name is also a valid regular expression, and as one it would mask nothing."""
+    separators = r"[\s,;_]+" if re.fullmatch(r"[\w\s,;-]+", pattern) else r"\s*[,;]\s*"
+    words = list(filter(None, re.split(separators, pattern.lower())))
+    if words and all(word in NAMED_PATTERNS for word in words):
+        return [NAMED_PATTERNS[word] for word in words]
+    plain = (word for word in words if word.replace("-", "").isalpha())
+    for meant in (name for word in plain for name in get_close_matches(word, NAMED_PATTERNS, 1, 0.8)):
+        raise InvalidInput(
+            f"STEPLENS_MASK_PATTERNS: did you mean {meant!r} in {pattern!r}? Give several patterns as a JSON array. "
+            f"To mask this very text, write (?:{pattern})"
+        )
+    return [pattern]
+
+
 def _compiled(pattern: str) -> re.Pattern[str]:
     try:
-        return re.compile(NAMED_PATTERNS.get(pattern, pattern))
+        return re.compile(pattern)
     except re.error as error:
         raise InvalidInput(f"STEPLENS_MASK_PATTERNS: {pattern!r} is not a regular expression: {error}") from None
