@@ -28,7 +28,9 @@ class SameSite:
         self._any_host = not self._allowed and not is_loopback(settings.host)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(scope["method"], Headers(scope=scope)) if scope["type"] == "http" else None
+        # Health checks come by IP address, and learn nothing.
+        is_guarded = scope["type"] == "http" and scope["path"] != "/healthz"
+        refusal = self._refusal(scope["method"], Headers(scope=scope)) if is_guarded else None
         await (problem(403, refusal) if refusal else self._app)(scope, receive, send)
 
     def _refusal(self, method: str, headers: Headers) -> str | None:

@@ -10,7 +10,8 @@ PAST_THE_LIMIT = 64 * 2**20 + 1
 def test_an_unknown_host_is_refused(server):
     assert server.http.get("/v1/sessions", headers={"host": "rebound.example"}).status_code == 403
     assert server.http.get("/v1/sessions", headers={"host": "localhost.example:80"}).status_code == 403
-    assert server.http.get("/healthz", headers={"host": f"localhost:{server.port}"}).status_code == 200
+    assert server.http.get("/v1/sessions", headers={"host": f"localhost:{server.port}"}).status_code == 200
+    assert server.http.get("/healthz", headers={"host": f"10.1.2.3:{server.port}"}).status_code == 200
 
 
 @pytest.mark.parametrize(
