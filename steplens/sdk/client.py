@@ -32,7 +32,7 @@ Sessions = LoggedSession | Mapping[str, Any] | Iterable[LoggedSession | Mapping[
 
 DEFAULT_URL = "http://127.0.0.1:4318"
 _ERRORS = {400: InvalidInput, 404: NotFound, 409: Conflict, 413: TooLarge, 422: InvalidInput, 503: Unavailable}
-_ATTEMPTS_WHEN_BUSY = 8
+_ATTEMPTS_WHEN_BUSY, _BUSY_SECONDS = 8, 30
 
 
 def server_url(url: str | None = None) -> str:
@@ -59,6 +59,8 @@ class Client:
             self.http = httpx.Client(base_url=self.url, headers=server_headers(project, api_key), timeout=300)
         except httpx.InvalidURL as error:
             raise InvalidInput(f"{self.url!r} is not the address of a server: {error}") from None
+        except UnicodeEncodeError:
+            raise InvalidInput("the API key holds a character that no key has, such as a curly quote") from None
 
     def __enter__(self) -> Self:
         return self
@@ -147,6 +149,8 @@ class Client:
                 raise Unavailable(f"the download broke off ({error})") from None
 
     def send(self, request: httpx.Request, *, stream: bool = False) -> httpx.Response:
+        # The server may itself have waited long before it answered that it is busy.
+        deadline = time.monotonic() + _BUSY_SECONDS
         for attempts_left in reversed(range(_ATTEMPTS_WHEN_BUSY)):
             try:
                 response = self.http.send(request, stream=stream)
@@ -157,7 +161,7 @@ class Client:
             if response.is_success:
                 return response
             response.read()
-            if response.status_code != 503 or not attempts_left:
+            if response.status_code != 503 or not attempts_left or time.monotonic() > deadline:
                 break
             time.sleep(1)
         raise _ERRORS.get(response.status_code, SteplensError)(_detail(response))

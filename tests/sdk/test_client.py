@@ -4,6 +4,7 @@ import pytest
 
 import steplens
 from steplens.schemas.errors import InvalidInput, NotFound, Unavailable
+from tests.support.loopback import Loopback, QuietHandler
 from tests.support.telemetry import good_session
 
 
@@ -40,6 +41,22 @@ def test_failures_name_their_cause(client):
         dead.bind(("127.0.0.1", 0))
         with pytest.raises(Unavailable, match="steplens serve"):
             steplens.Client(f"127.0.0.1:{dead.getsockname()[1]}").status()
+
+
+class BusyAtFirst(QuietHandler):
+    def do_GET(self):
+        self.send_response(self.server.statuses.pop(0))
+        self.send_header("content-length", "0")
+        self.end_headers()
+
+
+def test_a_busy_server_is_asked_again_until_the_time_is_up(monkeypatch):
+    with Loopback(BusyAtFirst) as busy, steplens.Client(busy.url) as client:
+        busy.statuses = [503, 200, 503, 200]
+        assert client.request("GET", "/").is_success
+        monkeypatch.setattr("steplens.sdk.client._BUSY_SECONDS", -1)
+        with pytest.raises(Unavailable, match="503"):
+            client.request("GET", "/")
 
 
 def test_every_public_name_resolves():
