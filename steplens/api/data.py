@@ -72,7 +72,7 @@ def delete_session(
 
 @router.post("/deletions", status_code=202)
 def delete_sessions(wanted: DeletionRequest, request: Request, eraser: EraserDep) -> Deletion:
-    """Delete sessions by id. Ids that do not exist are passed over."""
+    """Delete sessions by id. Ids that do not exist are passed over, and listed in `missing`."""
     project = named_project(request, wanted.project) or DEFAULT_PROJECT
     return eraser.delete_sessions(project, wanted.session_ids, wanted.version)
 
@@ -107,8 +107,8 @@ def get_deletion(deletion_id: Name, project: ProjectDep, eraser: EraserDep) -> D
 
 
 @router.get("/retention")
-def get_retention(project: ProjectDep, eraser: EraserDep) -> Retention:
-    return eraser.retention(project or DEFAULT_PROJECT)
+def get_retention(project: MeantProject, eraser: EraserDep) -> Retention:
+    return eraser.retention(project)
 
 
 @router.put("/retention")

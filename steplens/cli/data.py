@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,13 +13,16 @@ from urllib.parse import quote
 
 import typer
 
-from steplens.cli.shared import Url, Version, connect, console
+from steplens.cli.shared import Url, Version, connect, console, errors
 from steplens.schemas.errors import Conflict, InvalidInput, NotFound, SteplensError
 
 if TYPE_CHECKING:
+    from steplens.schemas.deletions import Deletion
+    from steplens.sdk.client import Client
     from steplens.settings import Settings
 
 commands = typer.Typer()
+_POLL_SECONDS, _SILENT_POLLS = 0.5, 30
 ProjectOrDefault = Annotated[str | None, typer.Option(envvar="STEPLENS_PROJECT", help="By default `default`.")]
 
 
@@ -84,9 +88,18 @@ def delete(
             response = client.request("DELETE", f"/v1/projects/{quote(project or '', safe='').replace('.', '%2E')}")
         deletion = Deletion.model_validate_json(response.content)
         console.print(f"Sessions deleted from the project {deletion.project!r}: {deletion.sessions}.", soft_wrap=True)
-        while deletion.state != "done":
-            time.sleep(0.5)
-            deletion = client.get(Deletion, f"/v1/deletions/{deletion.id}")
+        _wait_until_done(client, deletion)
+    if deletion.missing:
+        raise NotFound(f"the project {deletion.project!r} has no session {', '.join(map(repr, deletion.missing))}")
+
+
+def _wait_until_done(client: "Client", deletion: "Deletion") -> None:
+    for polls in count():
+        if client.get(type(deletion), f"/v1/deletions/{deletion.id}").state == "done":
+            return
+        if polls == _SILENT_POLLS:
+            errors.print("No read shows them. Erasing waits for scoring, and goes on if you stop this.", soft_wrap=True)
+        time.sleep(_POLL_SECONDS)
 
 
 @commands.command()
@@ -102,7 +115,10 @@ def retention(
         if days is not None:
             client.request("PUT", "/v1/retention", Retention.model_validate({"days": None if days == "off" else days}))
         kept = client.get(Retention, "/v1/retention").days
-    console.print(f"Sessions are kept for {f'{kept} days' if kept else 'good'}.")
+        stored = client.request("GET", "/v1/status", project=project or "default").json()["sessions"]
+    whose = f"The project {project!r}" if project else "The project 'default', or the key's own,"
+    span = f"{kept} days" if kept else "good"
+    console.print(f"{whose} keeps sessions for {span}. It has {stored:,}.", soft_wrap=True)
 
 
 @commands.command()

@@ -108,8 +108,12 @@ def list_keys(project: Project = None, url: Url = None, data: Data = None, as_js
 
 
 @keys.command()
-def revoke(key_id: Annotated[str, typer.Argument(metavar="ID")], url: Url = None, data: Data = None) -> None:
+def revoke(
+    key: Annotated[str, typer.Argument(metavar="ID", help="Or the whole key.")], url: Url = None, data: Data = None
+) -> None:
     """Revoke a key. The server stays locked, even if it was the last."""
+    from steplens.schemas.keys import id_of
+
     with _opened(url, data) as stored:
-        stored.revoke(key_id, None)
+        stored.revoke(id_of(key), None)
     console.print("The key is revoked.")

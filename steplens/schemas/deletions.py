@@ -21,6 +21,7 @@ class Deletion(BaseModel):
     sessions: int
     requested_at: datetime
     state: Literal["erasing", "done"] = Field("erasing", description="Reads hide the sessions in both states.")
+    missing: list[str] = Field([], description="The given ids that named no session. Only the first answer has them.")
 
 
 class DeletionPreview(BaseModel):

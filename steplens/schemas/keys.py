@@ -8,6 +8,12 @@ from pydantic import BaseModel, Field, model_validator
 from steplens.schemas.logged import Name, Strict
 
 Role = Literal["ingest", "read", "admin"]
+KEY_PREFIX = "slk_"
+_ID_DIGITS = 10
+
+
+def id_of(key: str) -> str:
+    return key.removeprefix(KEY_PREFIX)[:_ID_DIGITS]
 
 
 class KeyRequest(Strict):

@@ -12,15 +12,13 @@ from pydantic import BaseModel
 
 from steplens.logs import log_event
 from steplens.schemas.errors import InvalidInput, NotFound
-from steplens.schemas.keys import ApiKey, KeyRequest, NewKey
+from steplens.schemas.keys import KEY_PREFIX, ApiKey, KeyRequest, NewKey, id_of
 from steplens.storage.database import Database
 from steplens.storage.documents import Documents, Key
 
 log = logging.getLogger(__name__)
 
-KEY_PREFIX = "slk_"
 SECRET_KIND = "secret"
-_ID_DIGITS = 10
 
 
 class _StoredKey(BaseModel):
@@ -62,7 +60,7 @@ class Keys:
             raise InvalidInput("name the key's project, or ask for all projects")
         token = KEY_PREFIX + secrets.token_hex(24)
         key = ApiKey(
-            id=token.removeprefix(KEY_PREFIX)[:_ID_DIGITS],
+            id=id_of(token),
             created_at=datetime.now(UTC),
             **wanted.model_dump(exclude={"all_projects"}),
         )

@@ -130,10 +130,15 @@ def test_deleting_and_retention(server, client, project):
     assert "give session ids" in said("delete", "--yes", **at, status=2)
     assert said("delete", "--environment", "test", "--yes", **at).endswith(": 1.")
     assert [each.session_id for each in client.sessions()] == ["c"]
-    assert [said("retention", *days, **at)[-9:] for days in ([], [30], ["off"])] == [
-        "for good.",
-        " 30 days.",
-        "for good.",
-    ]
+    for days, kept in (([], "good"), ([30], "30 days"), (["off"], "good")):
+        assert said("retention", *days, **at) == f"The project {project!r} keeps sessions for {kept}. It has 1."
     run_command("delete", "--whole-project", "--yes", **at)
     assert client.status().sessions == 0
+
+
+def test_ids_that_name_no_session_are_an_error_and_the_others_go(server, client, project):
+    client.log([session("a", version="1"), session("a", version="2")])
+    told = said("delete", "a", "typo", url=server.url, project=project, status=2)
+    assert ": 2." in told and told.endswith("has no session 'typo'")
+    assert client.wait_until_scored().sessions == 0
+    assert "typo" not in client.request("GET", "/v1/deletions").text

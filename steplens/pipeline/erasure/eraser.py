@@ -62,8 +62,10 @@ class Eraser:
 
     def delete_sessions(self, project: str, session_ids: Iterable[str], version: str | None) -> Deletion:
         receipt = _receipt(project, "sessions")
-        self._erase(receipt, dict.fromkeys(session_ids, None if version is None else [version]), time.time_ns())
-        return self._filed(receipt)
+        targets = dict.fromkeys(session_ids, None if version is None else [version])
+        found = self._erase(receipt, targets, time.time_ns())
+        # A stored receipt holds no ids.
+        return self._filed(receipt).model_copy(update={"missing": [name for name in targets if name not in found]})
 
     def delete_matching(self, project: str, wanted: Filter) -> Deletion:
         receipt = _receipt(project, "sessions")
@@ -73,7 +75,10 @@ class Eraser:
     def matching(self, project: str, wanted: Filter) -> list[SessionKey]:
         """A filter is about scored sessions, so those that were acknowledged before are waited for."""
         if not self._catch_up():
-            raise Unavailable("nothing was deleted, because scoring has not caught up with what the filter may match")
+            raise Unavailable(
+                "nothing was deleted, because scoring has not caught up with what the filter may match. "
+                "`/v1/status` shows what is pending"
+            )
         wanted = wanted.model_copy(update={"project": project})
         found = list(matching_sessions(self._store.database, wanted))
         # A person is asked for by name, but stored under a mask from when a pattern was set.
@@ -131,8 +136,9 @@ class Eraser:
         log_event(log, "deleted", deletion=receipt.id, **receipt.model_dump(include={"project", "of", "sessions"}))
         return self.deletion(receipt.id, receipt.project)
 
-    def _erase(self, receipt: Deletion, targets: Targets, strays_before: int = 0) -> None:
-        began_at, linked, remaining = time.time_ns(), set[int](), iter(targets.items())
+    def _erase(self, receipt: Deletion, targets: Targets, strays_before: int = 0) -> set[str]:
+        """Returns the ids of the sessions that went."""
+        began_at, linked, found, remaining = time.time_ns(), set[int](), set[str](), iter(targets.items())
 
         def erase(some: Targets) -> None:
             erasure = Erasure(self._store.database, receipt.project)
@@ -147,11 +153,13 @@ class Eraser:
                 self._link_pending(receipt.project, linked)
             if planner.plan.revisions:
                 self._begin(receipt.id, planner.plan)
-                receipt.sessions += planner.sessions
+                receipt.sessions += len(planner.sessions)
+                found.update(name for name, _ in planner.sessions)
 
         self._link_pending(receipt.project, linked)
         while some := dict(islice(remaining, _SESSIONS_AT_ONCE)):
             self._scheduler.exclusively(partial(erase, some))
+        return found
 
     def _link_pending(self, project: str, linked: set[int]) -> None:
         """Only links tell whose a record is, and the scheduler may be far behind."""

@@ -36,7 +36,7 @@ class Planner:
 
     def __init__(self, store: Store, plan: Plan, targets: Targets, strays_before: int) -> None:
         self.plan = plan
-        self.sessions = 0
+        self.sessions: set[Named] = set()
         self.remainders: list[Record] = []
         """What is left of the records that a neighbour shares. They are stored anew, and the originals go."""
         self._targets = targets
@@ -67,7 +67,7 @@ class Planner:
 
     def _add(self, group: grouping.Group, revisions: Iterable[int], going: set[Named], staying: set[Named]) -> None:
         gone = (going | {(each.session_id, each.version) for each in self._ever_in(group)}) - staying
-        self.sessions += len(going)
+        self.sessions |= going
         self.plan.revisions.update(revisions)
         self.plan.nodes.update(node for _, node in group.nodes)
         self.plan.gone.update(digest_of(*each) for each in gone)

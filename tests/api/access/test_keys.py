@@ -60,6 +60,10 @@ def test_the_first_key_locks_the_server_for_good(tmp_path):
         assert "(all)" in steplens("keys", "list", *url, key=key).stdout
         [listed] = json.loads(steplens("keys", "list", "--json", *url, key=key).stdout)
         assert key.startswith(f"slk_{listed['id']}") and key[-30:].encode() not in everything_in(server, key)
+        assert "curly quote" in steplens("keys", "list", *url, key=f"“{key}”", status=2).stderr
+        leaked = steplens(*create, "--all-projects", *url, key=key).stdout.strip()
+        steplens("keys", "revoke", leaked, *url, key=key)
+        assert (status_for(server, leaked), status_for(server, key)) == (401, 200)
         steplens("keys", "revoke", listed["id"], *url, key=key)
         assert (status_for(server, key), server.http.get("/v1/status").status_code) == (401, 401)
         assert "already serving" in steplens(*create, "--all-projects", "--data", server.data, status=2).stderr
@@ -115,6 +119,7 @@ def test_a_projects_admin_makes_keys_for_that_project_alone(locked, key_for, pro
         ("DELETE", "/v1/projects/another", None),
         ("DELETE", "/v1/sessions/s?project=another", None),
         ("DELETE", "/v1/sessions?project=another&version=1", None),
+        ("GET", "/v1/retention?project=another", None),
         ("PUT", "/v1/retention?project=another", {"days": 1}),
         ("PUT", "/v1/rules?project=another", {}),
         ("PUT", "/v1/rubrics/tone?project=another", {"question": "Is it polite?"}),
@@ -122,7 +127,7 @@ def test_a_projects_admin_makes_keys_for_that_project_alone(locked, key_for, pro
         ("POST", "/v1/rescore?project=another", None),
     ],
 )
-def test_a_change_that_names_another_project_is_refused(locked, key_for, project, method, path, body):
+def test_a_setting_or_deletion_that_names_another_project_is_refused(locked, key_for, project, method, path, body):
     answer = locked.http.request(method, path, json=body, headers=bearer(key_for("admin")))
     assert answer.status_code == 403 and f"this key is for the project {project!r}" in answer.text
 
