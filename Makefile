@@ -31,7 +31,7 @@ $(BIN)/python:
 	touch $@ .venv/.run
 
 .peers/mlflow/.installed: PACKAGES := mlflow==3.19.0
-.peers/phoenix/.installed: PACKAGES := arize-phoenix==20.26.1 'opentelemetry-sdk<1.45'
+.peers/phoenix/.installed: PACKAGES := arize-phoenix==23.7.0
 .peers/%/.installed:
 	$(PYTHON) -m venv .peers/$*
 	.peers/$*/bin/python -m pip install --quiet $(PACKAGES)

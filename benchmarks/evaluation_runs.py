@@ -23,7 +23,7 @@ def start_agent() -> str:
             while head := await reader.readuntil(b"\r\n\r\n"):
                 await reader.readexactly(int(head.lower().partition(b"content-length:")[2].split()[0]))
                 writer.write(_RESPONSE)
-        except (asyncio.IncompleteReadError, ConnectionError):
+        except asyncio.IncompleteReadError, ConnectionError:
             writer.close()
 
     loop = asyncio.new_event_loop()

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
 
 import httpx
 import psutil
@@ -180,11 +179,8 @@ class Phoenix(Server):
         return response
 
 
-Kind = TypeVar("Kind", bound=Server)
-
-
 @contextmanager
-def running(kind: type[Kind], peers: Path = Path(".peers")) -> Iterator[Kind]:
+def running[Kind: Server](kind: type[Kind], peers: Path = Path(".peers")) -> Iterator[Kind]:
     """A server on an empty data directory. A peer is installed in the virtual environment `peers/<name>`."""
     with tempfile.TemporaryDirectory() as folder:
         (home := Path(folder, "home")).mkdir()

@@ -4,7 +4,7 @@ import asyncio
 import zlib
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Executor
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Depends, Request, Response
 from fastapi.routing import APIRoute
@@ -15,12 +15,11 @@ from steplens.schemas.errors import InvalidInput, TooLarge
 from steplens.schemas.jsontext import loads
 from steplens.schemas.records import Record
 
-Result = TypeVar("Result")
 _INLINE_BYTES = 32 * 1024
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
-async def read_body(request: Request, parse: Callable[[bytes], Result]) -> Result:
+async def read_body[Result](request: Request, parse: Callable[[bytes], Result]) -> Result:
     """Decompress and parse the body, off the event loop unless it is small."""
     body, limit = await request.body(), settings_of(request).max_body_bytes
     encoding = request.headers.get("content-encoding", "identity").strip().lower()

@@ -1,6 +1,6 @@
 """What routes depend on: the store, the settings, and the project that a request is about."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import Depends, HTTPException, Query, Request
@@ -13,7 +13,6 @@ from steplens.settings import Settings
 from steplens.storage.store import Store
 
 PROJECT_HEADER = "x-steplens-project"
-Wanted = TypeVar("Wanted", bound=Filter)
 
 
 def store_of(request: Request) -> Store:
@@ -47,7 +46,7 @@ def project_in_header(value: str | None) -> str | None:
     return unquote(value) if value else None
 
 
-def scoped(request: Request, wanted: Wanted) -> Wanted:
+def scoped[Wanted: Filter](request: Request, wanted: Wanted) -> Wanted:
     return wanted.model_copy(update={"project": project_of(request, wanted.project)})
 
 

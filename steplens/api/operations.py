@@ -48,7 +48,7 @@ class _Metrics:
         self._records = store_of(request).records
         self._state = request.app.state
 
-    def collect(self) -> Iterator["Metric"]:
+    def collect(self) -> Iterator[Metric]:
         from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
         refused = CounterMetricFamily("steplens_refusals", "Requests that were refused.", labels=["protocol", "status"])

@@ -57,7 +57,7 @@ class Confusion:
     passed: int
 
     @classmethod
-    def of(cls, good: Flags, flagged: Flags) -> "Confusion":
+    def of(cls, good: Flags, flagged: Flags) -> Confusion:
         return cls(*(int(np.sum(a & b)) for a in (~good, good) for b in (flagged, ~flagged)))
 
     @property

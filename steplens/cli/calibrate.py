@@ -68,7 +68,7 @@ def calibrate(
         console.print(plain(f"Saved: {project} is being scored again." if saves else "No threshold was saved."))
 
 
-def _listings(client: "Client") -> "dict[Source, Listing]":
+def _listings(client: Client) -> dict[Source, Listing]:
     from steplens.calibration.annotations import ESTIMATES, Listing
 
     people = Listing(list(client.interactions(source="user")), list(client.sessions(source="user")))
@@ -95,7 +95,7 @@ def _listings(client: "Client") -> "dict[Source, Listing]":
     return listings
 
 
-def _print_agreement(rows: Sequence["Agreement"]) -> None:
+def _print_agreement(rows: Sequence[Agreement]) -> None:
     for heading, group in groupby(rows, lambda row: f"{row.dataset}: {row.level}s, {row.property}, {row.source}"):
         console.print(plain(heading, style="bold"), soft_wrap=True)
         print_table(
@@ -117,7 +117,7 @@ def _print_agreement(rows: Sequence["Agreement"]) -> None:
     console.print("length: the AUROC of length alone. pairs: pair accuracy. Unscored labels count in no figure.\n")
 
 
-def _print_disagreements(disagreements: Sequence["Disagreement"]) -> None:
+def _print_disagreements(disagreements: Sequence[Disagreement]) -> None:
     if disagreements:
         console.print(plain("Worst disagreements", style="bold"))
         print_table(
@@ -138,7 +138,7 @@ def _print_disagreements(disagreements: Sequence["Disagreement"]) -> None:
         console.print()
 
 
-def _print_fits(fits: Sequence["Fit"]) -> None:
+def _print_fits(fits: Sequence[Fit]) -> None:
     console.print(plain("Thresholds", style="bold"))
     if not fits:
         console.print("Fitting needs labels on scored interactions, not only on whole sessions.")

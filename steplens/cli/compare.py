@@ -83,7 +83,7 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def write_comparison(comparison: "Comparison", *, junit: Path | None, markdown: Path | None) -> None:
+def write_comparison(comparison: Comparison, *, junit: Path | None, markdown: Path | None) -> None:
     from steplens.experiments.gate.render import as_junit, as_markdown
 
     for path, render in ((junit, as_junit), (markdown, as_markdown)):
@@ -99,7 +99,7 @@ def write_file(path: Path, text: str) -> None:
         raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
 
 
-def print_comparison(comparison: "Comparison") -> None:
+def print_comparison(comparison: Comparison) -> None:
     from steplens.experiments.gate.render import CASE_HEADERS, SCORE_HEADERS, case_cells, score_cells, summary
 
     sides = f"{comparison.candidate.name} against the baseline {comparison.baseline.name}"
@@ -124,7 +124,7 @@ def _is_file(name: str) -> bool:
     return name.lower().endswith(".json") or os.path.isfile(name)  # noqa: PTH113 (Path raises for a long name)
 
 
-def _report(name: str, url: str | None, project: str | None) -> "RunReport":
+def _report(name: str, url: str | None, project: str | None) -> RunReport:
     from steplens.experiments.gate.runs import read_report
     from steplens.schemas.evaluations import RunReport
 

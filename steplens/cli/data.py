@@ -33,7 +33,7 @@ def require_data_directory(data: Path) -> None:
         raise NotFound(f"there is no data directory {data}")
 
 
-def working_directly(data: Path | None) -> "Settings":
+def working_directly(data: Path | None) -> Settings:
     """For a command that opens the store itself, and so logs as a server would.
 
     A directory that is named comes before a ClickHouse server in the environment.
@@ -93,7 +93,7 @@ def delete(
         raise NotFound(f"the project {deletion.project!r} has no session {', '.join(map(repr, deletion.missing))}")
 
 
-def _wait_until_done(client: "Client", deletion: "Deletion") -> None:
+def _wait_until_done(client: Client, deletion: Deletion) -> None:
     for polls in count():
         if client.get(type(deletion), f"/v1/deletions/{deletion.id}").state == "done":
             return

@@ -77,9 +77,7 @@ def evaluate(
     raise typer.Exit(comparison.exit_code)
 
 
-def _baseline(
-    name: str, definition: "SetDefinition", client: "Client | None", project: str | None
-) -> "RunReport | None":
+def _baseline(name: str, definition: SetDefinition, client: Client | None, project: str | None) -> RunReport | None:
     """A version stands for the newest completed run of this set with it. None while there is no such run."""
     from steplens.experiments.gate.runs import read_report
     from steplens.schemas.evaluations import RunReport
@@ -93,7 +91,7 @@ def _baseline(
     return client.get(RunReport, f"/v1/evaluation_results/{run_id}") if run_id else None
 
 
-def _run(definition: "SetDefinition", folder: Path, client: "Client | None") -> "RunReport":
+def _run(definition: SetDefinition, folder: Path, client: Client | None) -> RunReport:
     import asyncio
 
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
@@ -113,7 +111,7 @@ def _run(definition: "SetDefinition", folder: Path, client: "Client | None") -> 
     return run
 
 
-def _save(run: "RunReport", path: Path) -> tuple["Decision", str]:
+def _save(run: RunReport, path: Path) -> tuple[Decision, str]:
     lacking = [name for name, mean in run.score_details.items() if mean.mean is None]
     if run.error or run.failed or lacking:
         cause = run.error or (f"{run.failed} answers are missing." if run.failed else f"{lacking[0]} scored nothing.")
@@ -122,13 +120,13 @@ def _save(run: "RunReport", path: Path) -> tuple["Decision", str]:
     return "pass", f"Nothing was compared. This run is now the baseline, in {path}."
 
 
-def _first_run(version: str | None, path: Path) -> tuple["Decision", str]:
+def _first_run(version: str | None, path: Path) -> tuple[Decision, str]:
     if version:
         return "inconclusive", f"There is no baseline yet. A completed run with --version {version} becomes it."
     return "inconclusive", f"There is no baseline yet. Run again with --save-baseline, and commit {path}."
 
 
-def _uncompared(run: "RunReport", options: "GateOptions", decision: "Decision", reason: str) -> "Comparison":
+def _uncompared(run: RunReport, options: GateOptions, decision: Decision, reason: str) -> Comparison:
     from steplens.schemas.comparison import Comparison, Side
 
     means = [f"{name}: {figure(m.mean)} over {m.scored} of {m.total}" for name, m in run.score_details.items()]
@@ -147,7 +145,7 @@ def _uncompared(run: "RunReport", options: "GateOptions", decision: "Decision", 
     )
 
 
-def _print_alone(run: "RunReport", comparison: "Comparison") -> None:
+def _print_alone(run: RunReport, comparison: Comparison) -> None:
     means = run.score_details | run.properties
     print_table(
         ("Score", "Mean", "Scored"), ((n, figure(m.mean), f"{m.scored} of {m.total}") for n, m in means.items())
@@ -158,5 +156,5 @@ def _print_alone(run: "RunReport", comparison: "Comparison") -> None:
     console.print(plain(comparison.reasons[0], style="bold"), soft_wrap=True)
 
 
-def _write(path: Path, run: "RunReport") -> None:
+def _write(path: Path, run: RunReport) -> None:
     gate.write_file(path, run.model_dump_json(indent=1) + "\n")

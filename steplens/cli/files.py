@@ -114,7 +114,7 @@ def export(
         raise InvalidInput(f"cannot write {output}: {error.strerror}") from None
 
 
-def _await_scores(client: "Client") -> None:
+def _await_scores(client: Client) -> None:
     """What was just sent belongs in the export, but a server that is always receiving is never done."""
     with suppress(Unavailable):
         client.wait_until_scored(_SCORING_WAIT_SECONDS)

@@ -24,15 +24,15 @@ Data = Annotated[Path | None, typer.Option(help="Work straight on this data dire
 
 
 class _RemoteKeys:
-    def __init__(self, client: "Client") -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
 
-    def create(self, wanted: "KeyRequest") -> "NewKey":
+    def create(self, wanted: KeyRequest) -> NewKey:
         from steplens.schemas.keys import NewKey
 
         return NewKey.model_validate_json(self._client.request("POST", "/v1/keys", wanted).content)
 
-    def all(self, project: str | None) -> list["ApiKey"]:
+    def all(self, project: str | None) -> list[ApiKey]:
         from steplens.schemas.keys import ApiKey
         from steplens.schemas.results import Page
 
@@ -45,7 +45,7 @@ class _RemoteKeys:
 
 
 @contextmanager
-def _opened(url: str | None, data: Path | None, *, may_be_new: bool = False) -> Iterator["Keys | _RemoteKeys"]:
+def _opened(url: str | None, data: Path | None, *, may_be_new: bool = False) -> Iterator[Keys | _RemoteKeys]:
     if data or (not url and os.environ.get("STEPLENS_CLICKHOUSE_URL")):
         from steplens.storage.embedded import is_data_directory
         from steplens.storage.store import Store

@@ -62,7 +62,7 @@ def rescore(
         raise SteplensError(f"{after.requested:,} sessions are not finished, and stay owed. {after.obstacle.reason}")
 
 
-def _estimate(client: "Client", query: Mapping[str, Any]) -> "Estimate":
+def _estimate(client: Client, query: Mapping[str, Any]) -> Estimate:
     from steplens.schemas.judge import Estimate
 
     total = Estimate()
@@ -82,7 +82,7 @@ def _estimate(client: "Client", query: Mapping[str, Any]) -> "Estimate":
                 return total
 
 
-def _follow(client: "Client", started: "Rescoring") -> "JudgeStatus":
+def _follow(client: Client, started: Rescoring) -> JudgeStatus:
     """Waits until the work is done, or until the judge cannot go on."""
     from steplens.schemas.judge import JudgeStatus
 
@@ -98,14 +98,14 @@ def _follow(client: "Client", started: "Rescoring") -> "JudgeStatus":
             time.sleep(_POLL_SECONDS)
 
 
-def _progress() -> "Progress":
+def _progress() -> Progress:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
     columns = "{task.description}", BarColumn(), MofNCompleteColumn()
     return Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
 
 
-def _print_estimate(estimate: "Estimate", judge: "JudgeStatus") -> None:
+def _print_estimate(estimate: Estimate, judge: JudgeStatus) -> None:
     _print_sessions("Would rescore", estimate)
     if judge.model:
         lines = (
@@ -116,13 +116,13 @@ def _print_estimate(estimate: "Estimate", judge: "JudgeStatus") -> None:
         console.print(plain("\n".join(lines)), soft_wrap=True)
 
 
-def _print_sessions(verb: str, result: "Rescoring") -> None:
+def _print_sessions(verb: str, result: Rescoring) -> None:
     console.print(f"{verb} {result.sessions:,} sessions offline; {result.for_judge:,} are for the judge.")
     for cause, count in result.skipped.items():
         console.print(f"  {count:,} not for the judge: {_SKIPS[cause]}")
 
 
-def _amount(spent: "Spending") -> str:
+def _amount(spent: Spending) -> str:
     cost = "no known price" if spent.cost is None else f"${spent.cost:,.4f}"
     tokens = f"{spent.input_tokens:,} input and {spent.output_tokens:,} output tokens"
     return f"{spent.calls:,} calls, {tokens}, {cost}" if spent.calls else "0 calls"

@@ -88,7 +88,7 @@ def doctor(project: Project = None, version: Version = None, url: Url = None, as
     return None
 
 
-def _print_sessions(rollups: Iterable["Rollup"]) -> None:
+def _print_sessions(rollups: Iterable[Rollup]) -> None:
     print_table(
         ["session", "version", "started (UTC)", "verdict", "score", "steps", "faults"],
         (
@@ -106,7 +106,7 @@ def _print_sessions(rollups: Iterable["Rollup"]) -> None:
     )
 
 
-def print_timeline(rollup: "Rollup", interactions: Iterable["ScoredInteraction"]) -> None:
+def print_timeline(rollup: Rollup, interactions: Iterable[ScoredInteraction]) -> None:
     console.print(plain(rollup.session_id, style="bold"), verdict_text(rollup.verdict), figure(rollup.score))
     cost = "" if rollup.cost is None else f"${rollup.cost:.4f}"
     tokens = f"{rollup.input_tokens:,} tokens in, {rollup.output_tokens:,} out"
@@ -127,7 +127,7 @@ def print_timeline(rollup: "Rollup", interactions: Iterable["ScoredInteraction"]
         console.print(_labelled(_details(each)))
 
 
-def _details(interaction: "ScoredInteraction") -> dict[str, str | None]:
+def _details(interaction: ScoredInteraction) -> dict[str, str | None]:
     details = {
         "plan" if interaction.type == "tool_use" else "reply": interaction.output,
         "action": interaction.action,

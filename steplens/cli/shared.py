@@ -27,7 +27,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _VERDICT_STYLES = {"good": "green", "bad": "bold red", "unknown": "yellow"}
 
 
-def connect(url: str | None, project: str | None = None) -> "Client":
+def connect(url: str | None, project: str | None = None) -> Client:
     from steplens.sdk.client import Client
 
     return Client(url, project=project)

@@ -39,7 +39,7 @@ def _rates(model: str, tier_tokens: int, day: date) -> tuple[float, float, float
             )
             for read in (0, tier_tokens)
         )
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return None
     return (
         float(fresh.input_price) / tier_tokens,

@@ -25,7 +25,7 @@ _TOKENIZER = "wordllama/tokenizers/l2_supercat_tokenizer_config.json"
 
 
 @cache
-def load_model() -> tuple["CompiledTokenizer", NDArray[np.float16]]:
+def load_model() -> tuple[CompiledTokenizer, NDArray[np.float16]]:
     # Importing the package would reconfigure logging, and its loader may go to the network. Its files do neither.
     try:
         from safetensors.numpy import load_file

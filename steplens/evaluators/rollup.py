@@ -53,7 +53,7 @@ def session_outcome(
         ending = " and was not made good" if rules.forgive_recovered else ""
         reason = f"Step {first + 1}, {what}, failed{ending}. {outcomes[first].reason}".strip()
         return Outcome("bad", round(_HIGHEST_BAD * quality, 4), reason, first)
-    examined = sum(map(_was_examined, steps, scores, outcomes))
+    examined = sum(map(_was_examined, steps, scores, outcomes, strict=True))
     if 2 * examined < len(steps):
         reason = f"Only {examined} of {len(steps)} interactions had the content and the scores to judge them by."
         return Outcome("unknown", None, reason)

@@ -4,12 +4,8 @@ import re
 import unicodedata
 from collections.abc import Callable, Sized
 from itertools import filterfalse
-from typing import Generic, TypeVar
 
 import Stemmer  # type: ignore[import-not-found]
-
-Key = TypeVar("Key", bound=Sized)
-Value = TypeVar("Value")
 
 MAX_CHARACTERS = 200_000
 """Of a longer text, only this much is read: its two ends."""
@@ -73,7 +69,7 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _STEMMER = Stemmer.Stemmer("english", 0)
 
 
-class Cache(dict[Key, Value], Generic[Key, Value]):
+class Cache[Key: Sized, Value](dict[Key, Value]):
     """A pure function's results, forgotten once their keys outgrow a budget of characters.
 
     `lru_cache` counts entries instead, so a few huge texts could fill the memory.
@@ -92,7 +88,7 @@ class Cache(dict[Key, Value], Generic[Key, Value]):
         return value
 
 
-def cached(function: Callable[[Key], Value]) -> Callable[[Key], Value]:
+def cached[Key: Sized, Value](function: Callable[[Key], Value]) -> Callable[[Key], Value]:
     """Remember what a pure function of one text returns."""
     return Cache(function).__getitem__
 

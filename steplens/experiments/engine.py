@@ -7,9 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 _LARGEST_BATCH = 512
 _PAUSE_SECONDS = 0.25
@@ -17,7 +15,7 @@ _BUSY_BATCH, _BUSY_PAUSE_SECONDS = 16, 1
 _SLOW_BATCH_SECONDS = 2
 
 
-async def in_thread(call: Callable[[], Result]) -> Result:
+async def in_thread[Result](call: Callable[[], Result]) -> Result:
     """Unlike `asyncio.to_thread`, a call that is given up on holds up neither later calls nor the process's exit."""
     done: Future[Result] = Future()
     done.set_running_or_notify_cancel()
@@ -47,7 +45,7 @@ async def watched(work: Coroutine[Any, Any, None], *alongside: Coroutine[Any, An
         raise first from first.__cause__
 
 
-async def drive(
+async def drive[Result](
     numbers: Iterable[int],
     work: Callable[[int], Awaitable[Result]],
     deliver: Callable[[list[Result]], object],

@@ -35,7 +35,7 @@ class Lease(BaseModel):
     """How many holders in a row died without finishing a case."""
 
     @classmethod
-    def on(cls, run: Run) -> "Lease":
+    def on(cls, run: Run) -> Lease:
         holder = run.id if run.runs_on_client else uuid4().hex
         return cls(project=run.project, agent_id=run.agent_config_id, run_id=run.id, holder=holder)
 

@@ -87,7 +87,7 @@ class Plan:
         self.run, self.cases, self.judge, self._masker = run, cases, judge, masker
         self._evaluation_set = EvaluationSet(**dict(run.grading), id=run.eval_set_id, project=run.project)
 
-    async def work(self, caller: "Caller", number: int) -> Graded:
+    async def work(self, caller: Caller, number: int) -> Graded:
         attempt = await caller.attempt(number, self.cases[number // self.run.repetitions].inputs)
         return await in_thread(lambda: self.grade(attempt))
 

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import yaml
+from pydantic import BaseModel
 
 from steplens.experiments.agents.callers import Function
 from steplens.experiments.agents.configs import check_agent
@@ -16,7 +17,7 @@ from steplens.experiments.case_files import cases_in_file
 from steplens.experiments.checks import numbered
 from steplens.schemas.agents import AgentSpec, SetDefinition
 from steplens.schemas.comparison import GateOptions
-from steplens.schemas.errors import InvalidInput, Model, validated
+from steplens.schemas.errors import InvalidInput, validated
 from steplens.schemas.jsontext import loads
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
@@ -93,7 +94,7 @@ def _parsed(path: Path) -> Any:
         raise InvalidInput(f"it is not valid YAML: {error}") from None
 
 
-def _section(name: str, model: type[Model], fields: Any) -> Model:
+def _section[Model: BaseModel](name: str, model: type[Model], fields: Any) -> Model:
     try:
         return validated(model, fields)
     except InvalidInput as error:

@@ -67,7 +67,7 @@ def _json_definitions(prompt: str) -> Iterator[Tool]:
         try:
             _, read_to = decoder.raw_decode(prompt, start)
             values = [parsed(prompt[start:read_to])]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             # A formatted Python list of definitions runs to the end of its line.
             line = prompt[start : start + _LONGEST_LINE].partition("\n")[0]
             values, read_to = python_literal(f"[{line.rstrip('].')}]"), start + len(line)

@@ -83,7 +83,7 @@ class ProcessPool:
         except TimeoutError:
             self._kill()
             raise Lost("it hung", needed=1) from None
-        except (BrokenExecutor, CancelledError):
+        except BrokenExecutor, CancelledError:
             self._check_open()
             self._is_proven = False
             raise Lost("its process died") from None

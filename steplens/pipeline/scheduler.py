@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 from steplens.pipeline import grouping
 from steplens.pipeline.blame import Pending
@@ -19,8 +18,6 @@ from steplens.storage.links import Node
 from steplens.storage.records import Owed
 from steplens.storage.rows import Placement
 from steplens.storage.store import Store
-
-Item = TypeVar("Item")
 
 _ROUND_BYTES = 16 * 2**20
 _JOB_BYTES = 2**20
@@ -67,7 +64,7 @@ class Scheduler:
         self._loop.stop()
         self.lease.stop()
 
-    def exclusively(self, action: Callable[[], Item]) -> Item:
+    def exclusively[Item](self, action: Callable[[], Item]) -> Item:
         """Run an action while no process derives. What was read before it is thrown away, and derived again after.
 
         Records still arrive meanwhile. Raises Unavailable if the lease cannot be had or kept; then run it again.
@@ -137,7 +134,7 @@ class Scheduler:
                 self.derived_records += step.owed.records
 
 
-def chunks(items: Iterable[Item], size_of: Callable[[Item], int], limit: int) -> Iterator[list[Item]]:
+def chunks[Item](items: Iterable[Item], size_of: Callable[[Item], int], limit: int) -> Iterator[list[Item]]:
     chunk: list[Item] = []
     size = 0
     for item in items:

@@ -24,7 +24,7 @@ class GateOptions(Strict):
     scores: list[Name] = Field([], max_length=100, description="Only these scores decide.")
     max_worse: int = Field(50, ge=0, le=MAX_PAGE, description="How many of the cases that got worse are listed.")
 
-    def gate_options(self) -> "GateOptions":
+    def gate_options(self) -> GateOptions:
         """Without what a query adds."""
         return GateOptions(**self.model_dump(include=set(GateOptions.model_fields)))
 

@@ -1,11 +1,9 @@
 """Failures that users are told about. Each interface maps them to its own status codes."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class SteplensError(Exception):
@@ -32,7 +30,7 @@ class Unavailable(SteplensError):
     """Overload or a storage fault: the same request may succeed later."""
 
 
-def validated(model: type[Model], fields: Any) -> Model:
+def validated[Model: BaseModel](model: type[Model], fields: Any) -> Model:
     try:
         return model.model_validate(fields)
     except ValidationError as error:

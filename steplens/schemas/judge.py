@@ -49,13 +49,13 @@ class Spending(BaseModel):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
-    def __add__(self, other: "Spending") -> "Spending":
+    def __add__(self, other: Spending) -> Spending:
         return self._plus(other, 1)
 
-    def __sub__(self, other: "Spending") -> "Spending":
+    def __sub__(self, other: Spending) -> Spending:
         return self._plus(other, -1)
 
-    def _plus(self, other: "Spending", sign: int) -> "Spending":
+    def _plus(self, other: Spending, sign: int) -> Spending:
         return Spending(
             calls=self.calls + sign * other.calls,
             input_tokens=self.input_tokens + sign * other.input_tokens,

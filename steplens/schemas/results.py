@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from steplens.schemas.scores import Annotation, Scores, Source, Verdict
 from steplens.schemas.session import Diagnosis, InteractionType, Step
 
-Item = TypeVar("Item")
 View = Source | Literal["best"]
 """Whose scores are shown: one source's, or for each property the best source that scored it."""
 
 
-class Page(BaseModel, Generic[Item]):
+class Page[Item](BaseModel):
     items: list[Item]
     next_cursor: str | None = None
 

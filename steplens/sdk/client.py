@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
@@ -27,7 +27,6 @@ from steplens.schemas.results import (
 )
 from steplens.schemas.scores import ScoringRules
 
-Model = TypeVar("Model", bound=BaseModel)
 Sessions = LoggedSession | Mapping[str, Any] | Iterable[LoggedSession | Mapping[str, Any]]
 
 DEFAULT_URL = "http://127.0.0.1:4318"
@@ -120,10 +119,12 @@ class Client:
     def set_rules(self, rules: ScoringRules) -> None:
         self.request("PUT", "/v1/rules", rules)
 
-    def get(self, model: type[Model], path: str, /, **query: Any) -> Model:
+    def get[Model: BaseModel](self, model: type[Model], path: str, /, **query: Any) -> Model:
         return model.model_validate(self.request("GET", path, **query).json())
 
-    def pages(self, page: type[Page[Model]], path: str, /, limit: int | None = None, **query: Any) -> Iterator[Model]:
+    def pages[Model: BaseModel](
+        self, page: type[Page[Model]], path: str, /, limit: int | None = None, **query: Any
+    ) -> Iterator[Model]:
         while limit != 0:
             found = self.get(page, path, **query, limit=min(limit or MAX_PAGE, MAX_PAGE))
             yield from found.items
@@ -185,5 +186,5 @@ def _encoded(body: Any) -> bytes:
 def _detail(response: httpx.Response) -> str:
     try:
         return str(response.json()["detail"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return f"{response.url} answered {response.status_code}: {response.text[:300]}"

@@ -3,6 +3,7 @@
 import inspect
 import re
 import threading
+from annotationlib import Format
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from types import SimpleNamespace
@@ -24,7 +25,8 @@ class FunctionTool:
         self.name: str = name or getattr(function, "__name__", type(function).__name__)
         self._function = function
         self._ignored = {"self", "cls", *([ignore] if isinstance(ignore, str) else ignore)}
-        self._parameters = list(inspect.signature(function).parameters.values())
+        # An annotation may name what is defined further down, or only for type checkers.
+        self._parameters = list(inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values())
         self._positional = [p.name for p in self._parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
         self._rest = next((p.name for p in self._parameters if p.kind is p.VAR_POSITIONAL), "args")
 

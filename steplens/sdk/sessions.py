@@ -44,17 +44,17 @@ class Details(TypedDict, total=False):
 class _Run:
     """A call of a decorated tool."""
 
-    session: "Session"
+    session: Session
     steps: list[dict[str, str]] = field(default_factory=list)
     result: Any = None
     is_over: bool = False
 
 
-_session: ContextVar["Session | None"] = ContextVar("steplens_session", default=None)
+_session: ContextVar[Session | None] = ContextVar("steplens_session", default=None)
 _run: ContextVar[_Run | None] = ContextVar("steplens_run", default=None)
 
 
-def current_session() -> "Session | None":
+def current_session() -> Session | None:
     return _session.get()
 
 

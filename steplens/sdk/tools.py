@@ -3,19 +3,21 @@
 import inspect
 from collections.abc import Callable, Collection
 from functools import wraps
-from typing import Any, TypeVar, cast, overload
+from typing import Any, cast, overload
 
 from steplens.sdk.definitions import TOOL_ATTRIBUTE, FunctionTool
 from steplens.sdk.sessions import current_session
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 
 @overload
-def tool(function: Function, /, *, name: str | None = None, ignore: Collection[str] = ()) -> Function: ...
+def tool[Function: Callable[..., Any]](
+    function: Function, /, *, name: str | None = None, ignore: Collection[str] = ()
+) -> Function: ...
 @overload
-def tool(*, name: str | None = None, ignore: Collection[str] = ()) -> Callable[[Function], Function]: ...
-def tool(
+def tool[Function: Callable[..., Any]](
+    *, name: str | None = None, ignore: Collection[str] = ()
+) -> Callable[[Function], Function]: ...
+def tool[Function: Callable[..., Any]](
     function: Function | None = None, /, *, name: str | None = None, ignore: Collection[str] = ()
 ) -> Function | Callable[[Function], Function]:
     """Log each call of a sync or async function that is made inside a session.

@@ -5,11 +5,8 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
-from typing import TypeVar
 
 from cachetools import LRUCache
-
-Answer = TypeVar("Answer")
 
 _MOST_BYTES = 32 * 2**20
 _ENTRY_BYTES = 500
@@ -22,7 +19,7 @@ class Answers:
         self._lock = threading.Lock()
         self.forget()
 
-    def recall(self, question: object, ask: Callable[[], Answer]) -> Answer:
+    def recall[Answer](self, question: object, ask: Callable[[], Answer]) -> Answer:
         key = sha256(ascii(question).encode()).digest()
         with self._lock:
             known = self._known

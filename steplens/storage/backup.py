@@ -5,8 +5,8 @@ each a line of JSON followed by as many bytes of ClickHouse's RowBinaryWithNames
 """
 
 import logging
-import sys
 from collections.abc import Callable, Iterator
+from compression import zstd
 from pathlib import Path
 from typing import Literal
 
@@ -18,11 +18,6 @@ from steplens.storage.database import Database
 from steplens.storage.documents import Documents, Key
 from steplens.storage.formats import current_format, refuse_newer
 from steplens.storage.keys import SECRET_KIND
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +116,7 @@ def _blocks_in(path: Path) -> Iterator[tuple[str, bytes]]:
                 yield block.table, file.read(block.size)
     except EOFError:
         raise InvalidInput(f"{path} is cut off") from None
-    except (zstd.ZstdError, ValidationError):
+    except zstd.ZstdError, ValidationError:
         raise InvalidInput(f"{path} is damaged, or is not a steplens backup") from None
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}") from None

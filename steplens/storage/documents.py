@@ -1,7 +1,7 @@
 """Small objects that change, such as a project's rules. The latest write wins."""
 
 from collections.abc import Iterable, Mapping
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -9,7 +9,6 @@ from steplens.storage.clock import Clock
 from steplens.storage.conditions import Conditions
 from steplens.storage.database import Database
 
-Document = TypeVar("Document", bound=BaseModel)
 _COLUMNS = {
     "kind": "String",
     "project": "String",
@@ -29,7 +28,7 @@ class Key(NamedTuple):
     """The id of the document that it belongs to. Children of one parent are read together cheaply."""
 
 
-class Documents(Generic[Document]):
+class Documents[Document: BaseModel]:
     """The documents of one kind."""
 
     def __init__(self, database: Database, kind: str, model: type[Document]) -> None:

@@ -115,6 +115,6 @@ def _decode_cursor(cursor: str, order: Order) -> list[Any]:
         values = from_json(urlsafe_b64decode(f"{cursor}=="))
         if list(map(type, values)) == list(order.values()) and all(abs(v) < 2**63 for v in values if type(v) is int):
             return list(values)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass
     raise InvalidInput("cursor: pass the `next_cursor` of the previous page, with the same `sort`")

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from steplens.schemas.filters import Filter, Grouping, StatsQuery
 from steplens.schemas.results import DiagnosisStats, Mean, Rollup, SessionStats, Status, ToolStats
 from steplens.storage.conditions import Conditions
 from steplens.storage.database import Database
 from steplens.storage.records import Records
-
-Wanted = TypeVar("Wanted", bound=Filter)
 
 MAX_GROUPS = 10_000
 STARTED_AT = "toDateTime64(intDiv(-recency, 1000000000), 0, 'UTC')"
@@ -96,7 +94,7 @@ class Statistics:
         return found
 
 
-def _with_source(wanted: Wanted) -> Wanted:
+def _with_source[Wanted: Filter](wanted: Wanted) -> Wanted:
     return wanted.model_copy(update={"source": wanted.source or "offline"})
 
 

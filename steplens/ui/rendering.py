@@ -34,7 +34,7 @@ _HEADERS = {
 
 
 @cache
-def _templates() -> "Environment":
+def _templates() -> Environment:
     from jinja2 import Environment, PackageLoader, StrictUndefined  # slow to load
 
     templates = Environment(

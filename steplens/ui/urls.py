@@ -1,7 +1,7 @@
 """Filters live in the URL. This reads them from it, and writes links that keep them."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 from fastapi import Request
@@ -13,8 +13,6 @@ from steplens.api.context import project_of
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.session import OfSession
 
-Model = TypeVar("Model", bound=BaseModel)
-
 NONE = "(none)"
 """Stands for an empty name, because a form sends an empty value for "any"."""
 PERIODS = {"24h": timedelta(hours=24), "7d": timedelta(days=7), "30d": timedelta(days=30), "90d": timedelta(days=90)}
@@ -22,7 +20,7 @@ _MAY_BE_EMPTY = ("version", "environment", "tool", "argument", "baseline", "cand
 _SCOPE = ("project", "version", "environment", "period", "since", "until", "source", "metadata")
 
 
-def asked(request: Request, model: type[Model], **defaults: Any) -> Model:
+def asked[Model: BaseModel](request: Request, model: type[Model], **defaults: Any) -> Model:
     """The query as a model, within the project that the request may touch."""
     fields = dict(defaults)
     for name, value in request.query_params.multi_items():

@@ -1,4 +1,5 @@
 import threading
+from compression import zstd
 from contextlib import closing
 
 import pytest
@@ -95,7 +96,7 @@ def test_a_bad_file_is_refused_before_the_target_is_touched(saved, tmp_path):
         (b"", "cut off"),
         (whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :], "damaged"),
         (b'{"session_id": "s"}\n', "not a steplens backup"),
-        (backup.zstd.compress(b'{"steplens": "backup", "format": 9999}\n'), "newer steplens"),
+        (zstd.compress(b'{"steplens": "backup", "format": 9999}\n'), "newer steplens"),
     ):
         (tmp_path / "bad").write_bytes(content)
         assert cause in said("restore", tmp_path / "bad", "--data", tmp_path / "data", status=2)

@@ -21,14 +21,14 @@ class Place(BaseModel):
 
 def test_the_schema_accepts_what_the_function_does():
     def forecast(
-        place: "Place",
+        place: Place,
         day: date,
         unit: Unit = Unit.CELSIUS,
         *,
         days: Annotated[int, Field(ge=1)] = 1,
         model_config: Literal["a", "b"] = "a",
         _link: socket.socket | None = None,
-        unknown: "OnlyForTypeCheckers" = None,  # noqa: F821
+        unknown: OnlyForTypeCheckers = None,  # noqa: F821
     ): ...
 
     tool = FunctionTool(forecast)
@@ -66,3 +66,14 @@ def test_descriptions_come_from_the_docstring(section):
         "city": {"description": "The city's name."},
         "days": {"description": "How many."},
     }
+
+
+def test_annotations_may_name_what_does_not_exist_yet():
+    def forecast(place: DefinedLater, link: OnlyForTypeCheckers): ...  # noqa: F821
+
+    tool = FunctionTool(forecast)
+
+    class DefinedLater(Place): ...
+
+    accepts = jsonschema_rs.validator_for(tool.definition["parameters"]).is_valid
+    assert accepts({"place": {"cityName": "Oslo"}, "link": 1}) and not accepts({"place": {}, "link": 1})

@@ -1,6 +1,7 @@
 """What a server's tables hold."""
 
-from steplens.storage.backup import zstd
+from compression import zstd
+
 from tests.support.server import bearer
 from tests.support.waiting import until
 

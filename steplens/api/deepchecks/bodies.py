@@ -1,6 +1,6 @@
 """Request bodies, read with the same limits and messages as those of the native API."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Depends, Request
 from pydantic import BaseModel
@@ -9,10 +9,8 @@ from steplens.api.bodies import parse_json, read_body
 from steplens.experiments.checks import check_nesting
 from steplens.schemas.errors import validated
 
-Model = TypeVar("Model", bound=BaseModel)
 
-
-def body(model: type[Model]) -> Any:
+def body[Model: BaseModel](model: type[Model]) -> Any:
     def parse(content: bytes) -> Model:
         fields = parse_json(content)
         check_nesting(fields, "the body")

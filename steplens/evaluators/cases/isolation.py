@@ -14,11 +14,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from steplens.schemas.errors import SteplensError, Unavailable
-
-Result = TypeVar("Result")
 
 _MOST_PROCESSES = 4
 _IDLE_SECONDS = 60
@@ -59,14 +57,14 @@ _idle: dict[Callable[..., Any], list[_Worker]] = {}
 """By function, so that what one library keeps in memory does not count against another."""
 
 
-def isolated(function: Callable[..., Result], *arguments: Any, seconds: float, megabytes: int) -> Result:
+def isolated[Result](function: Callable[..., Result], *arguments: Any, seconds: float, megabytes: int) -> Result:
     """A SteplensError of the function is raised again here, and any other failure of it as Unavailable."""
     with _slots:
         idle = _idle.setdefault(function, [])
         worker = _take(idle)
         try:
             result: Result | SteplensError = worker.exchange((function, arguments, seconds, megabytes))
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             raise _cause_of_end(worker.close(), seconds, megabytes) from None
         if isinstance(result, LimitExceeded):
             worker.close()

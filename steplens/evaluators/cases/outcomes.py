@@ -28,7 +28,7 @@ class Context:
 class Outcome:
     value: float
     reason: str
-    appeal: "Callable[[], Outcome] | None" = None
+    appeal: Callable[[], Outcome] | None = None
     """Asks the judge, whose outcome replaces this one. It is called only for the call that is chosen to be scored."""
 
 

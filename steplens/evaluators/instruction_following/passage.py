@@ -37,13 +37,13 @@ class Passage:
         self.text = clip(self.whole, MAX_CHARACTERS)
 
     @classmethod
-    def of_reply(cls, output: str, request: str) -> "Passage":
+    def of_reply(cls, output: str, request: str) -> Passage:
         """Instructions bind what the user is shown, which is not a reasoning model's thinking."""
         thinking = _THINKING.match(output)
         return cls(output[thinking.end() :] if thinking else output, request)
 
     @cached_property
-    def core(self) -> "Passage":
+    def core(self) -> Passage:
         """Without a "Here is your poem:" before it or an offer of more help after it."""
         lead_in = _LEAD_IN.match(self.text)
         return Passage(_SIGN_OFF.sub("", self.text[lead_in.end() if lead_in else 0 :]) or self.text)

@@ -69,10 +69,10 @@ class Bounds:
             return f"at least {self.low:g}"
         return f"{self.low:g} to {self.high:g}" if self.low else f"at most {self.high:g}"
 
-    def widened(self, low: float, high: float) -> "Bounds":
+    def widened(self, low: float, high: float) -> Bounds:
         return Bounds(self.low * low, self.high * high)
 
-    def negated(self) -> "Bounds | None":
+    def negated(self) -> Bounds | None:
         """What "do not write more than 3" allows. Only a one-sided bound has a plain opposite."""
         if self.high == math.inf:
             return Bounds(high=self.low - 1)

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
 from steplens.evaluators.judge.budget import Budget, Charge, priced
 from steplens.evaluators.judge.errors import JudgeDown, JudgeError
 from steplens.evaluators.judge.quoting import DATA_NOTICE
-from steplens.evaluators.judge.replies import Reply, read_reply
+from steplens.evaluators.judge.replies import read_reply
 from steplens.evaluators.judge.settings import JudgeSettings
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.jsontext import as_text
@@ -35,7 +35,7 @@ _BYTES_A_TOKEN = 4
 
 
 @dataclass(slots=True)
-class Answer(Generic[Reply]):
+class Answer[Reply: BaseModel]:
     reply: Reply
     raw: str
     spent: Spending
@@ -55,7 +55,7 @@ class Judge:
         self._closed = threading.Event()
         self._not_before = 0.0
 
-    def ask(self, instructions: str, content: Content, reply: type[Reply]) -> Answer[Reply]:
+    def ask[Reply: BaseModel](self, instructions: str, content: Content, reply: type[Reply]) -> Answer[Reply]:
         """Logged text in `content` has to be `quoted`. The notice on quoted text and the schema are added here."""
         system, spent, raw = system_prompt(instructions, reply), Spending(), ""
         most_tokens, complaint = self.settings.reply_tokens, ""
@@ -79,14 +79,14 @@ class Judge:
         self._closed.set()
 
     @cached_property
-    def _endpoint(self) -> "Endpoint":
+    def _endpoint(self) -> Endpoint:
         from steplens.evaluators.judge.endpoint import Endpoint  # openai is slow to load
 
         return Endpoint(self.settings)
 
     def _complete(
         self, system: str, content: Content, schema: dict[str, Any], most_tokens: int
-    ) -> tuple["Completion", Spending]:
+    ) -> tuple[Completion, Spending]:
         from steplens.evaluators.judge.endpoint import Busy
 
         messages = [{"role": "system", "content": system}, {"role": "user", "content": content}]

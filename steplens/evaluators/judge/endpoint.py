@@ -122,7 +122,7 @@ def _completion(body: bytes) -> Completion:
             written = max(int(usage.get("completion_tokens") or 0), int(usage.get("total_tokens") or 0) - prompt)
             tokens = prompt, written, int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
         return Completion(as_text(text), choice.get("finish_reason") == "length", tokens)
-    except (InvalidInput, LookupError, TypeError, ValueError, AttributeError):
+    except InvalidInput, LookupError, TypeError, ValueError, AttributeError:
         raise Busy("the judge's answer is not a chat completion; check STEPLENS_JUDGE_BASE_URL") from None
 
 

@@ -3,20 +3,17 @@
 import json
 import re
 from itertools import islice
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from steplens.schemas.errors import InvalidInput, describe_problems
 from steplens.schemas.jsontext import loads
 
-Reply = TypeVar("Reply", bound=BaseModel)
-
 _OBJECT_START = re.compile(r'\{\s*+"')
 _MOST_TRIES = 50
 
 
-def read_reply(text: str, reply: type[Reply]) -> Reply:
+def read_reply[Reply: BaseModel](text: str, reply: type[Reply]) -> Reply:
     """The last fitting object, whatever fences, prose or thinking lie around it. Earlier ones are drafts or quotes."""
     found, problem, end = None, "it holds no complete JSON object", 0
     for start in islice(_OBJECT_START.finditer(text), _MOST_TRIES):
@@ -27,7 +24,7 @@ def read_reply(text: str, reply: type[Reply]) -> Reply:
             found = reply.model_validate(loads(json.dumps(value)))
         except ValidationError as error:
             problem = describe_problems(error.errors())
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             continue
     if found is None:
         raise InvalidInput(problem)

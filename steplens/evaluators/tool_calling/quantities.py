@@ -114,7 +114,7 @@ def check_arithmetic(context: Context, parameter: Parameter, expression: str) ->
 def _is_miscopy(size: float, meant: float) -> bool:
     """Whether a number of three digits or more has the digits of another, but for their order or for one."""
     written, given = f"{size:.12g}", f"{meant:.12g}"
-    is_alike = sorted(written) == sorted(given) or sum(map(ne, written, given)) == 1
+    is_alike = sorted(written) == sorted(given) or sum(map(ne, written, given, strict=False)) == 1
     return size >= 100 and len(written) == len(given) and is_alike
 
 

@@ -51,7 +51,7 @@ class Parameter:
             for key, child in fields.get("properties", {}).items()
         }
 
-    def field(self, name: str) -> "Parameter":
+    def field(self, name: str) -> Parameter:
         return self.fields.get(name) or _undeclared(name)
 
 

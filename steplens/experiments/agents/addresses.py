@@ -31,7 +31,7 @@ def check_url(text: str) -> None:
         # Secrets are found with the other parser, so it has to read the URL too.
         is_usable = url.scheme in ("http", "https") and url.host and urlsplit(text).port != 0
         host = url.raw_host
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         is_usable = False
     if not is_usable:
         raise InvalidInput("the agent's URL must be http:// or https://, with a host")

@@ -28,7 +28,7 @@ class Sample:
         means: Floats = np.bincount(self.cases, self.values, size) / np.maximum(self.counts(size), 1)
         return means
 
-    def first(self, counts: Integers) -> "Sample":
+    def first(self, counts: Integers) -> Sample:
         """The first so many values of each case."""
         order = np.argsort(self.cases, kind="stable")
         cases = self.cases[order]

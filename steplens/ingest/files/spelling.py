@@ -72,7 +72,7 @@ def moment(value: Any, order: DateOrder | None) -> Any:
                 return found
     except InvalidInput:
         raise
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise InvalidInput(f"{text[:_LONGEST_TIME]!r} is not a date and time; write it like 2025-01-31 14:05:00")
 

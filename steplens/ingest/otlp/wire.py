@@ -1,7 +1,7 @@
 """Looser readings of the OTLP schema, so that one bad span cannot make a whole export unreadable."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf.descriptor import Descriptor, FileDescriptor
 from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto, FileDescriptorProto
@@ -13,7 +13,6 @@ from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-Parsed = TypeVar("Parsed", bound=Message)
 _FILES: list[FileDescriptor] = [module.DESCRIPTOR for module in (common_pb2, resource_pb2, trace_pb2, logs_pb2)]
 
 
@@ -41,7 +40,7 @@ Envelope: Any = GetMessageClass(_SHALLOW.FindMessageTypeByName(trace_pb2.TracesD
 """An export whose resources, scopes and items stay bytes. Traces and logs number these fields alike."""
 
 
-def parse_mending_text(kind: type[Parsed], data: bytes) -> tuple[Parsed, bytes]:
+def parse_mending_text[Parsed: Message](kind: type[Parsed], data: bytes) -> tuple[Parsed, bytes]:
     """The message and its bytes, with broken UTF-8 (such as half an emoji) replaced."""
     try:
         return kind.FromString(data), data

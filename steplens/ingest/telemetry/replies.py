@@ -32,7 +32,7 @@ class Action:
     name: str
     arguments: Any
     call_id: str
-    reply: "Reply | None"
+    reply: Reply | None
     seen: ToolResult | None = None
     seen_at_ns: int = 0
     node: Node | None = None

@@ -55,7 +55,7 @@ class Node(Source):
         except Exception:  # whatever a span holds, it must not cost its neighbours
             self.unreadable = True
 
-    def inherit(self, parent: "Node | None") -> None:
+    def inherit(self, parent: Node | None) -> None:
         if parent is None:
             self.root, self.session_id = self, session_named_by(self.attributes)
             return

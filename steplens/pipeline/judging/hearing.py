@@ -73,7 +73,7 @@ class Hearing:
             try:
                 answer = judge.ask(question.instructions, excerpt.text, question.form)
                 reply, spent = answer.raw, answer.spent
-            except (JudgeDown, OverBudget):
+            except JudgeDown, OverBudget:
                 raise
             except JudgeError as failure:
                 if isinstance(failure, PromptTooLong) and min(room, excerpt.size) > LEAST_ROOM:

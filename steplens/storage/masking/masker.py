@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from hashlib import shake_256
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from google.protobuf.message import Message
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
@@ -18,8 +18,6 @@ from steplens.schemas.records import Record
 from steplens.settings import FromEnvironment
 from steplens.storage.masking.credentials import introduction, may_hold_credential, without_credentials
 from steplens.storage.masking.personal import PersonalData
-
-Model = TypeVar("Model", bound=BaseModel)
 
 # Fields of a session, an interaction, a feedback, a case or a result that steplens itself looks up or parses.
 _OWN_FIELDS = {
@@ -71,7 +69,7 @@ class Masker:
         masked = self._fields(fields)
         return document if masked == fields else to_json(masked)
 
-    def model(self, given: Model) -> Model:
+    def model[Model: BaseModel](self, given: Model) -> Model:
         document = given.model_dump_json().encode()
         masked = self.document(document)
         return given if masked is document else type(given).model_validate_json(masked)

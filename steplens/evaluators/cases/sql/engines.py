@@ -148,10 +148,10 @@ def _clickhouse(source: DataSource, sql: str, settings: SqlSettings) -> Table:
         raise failure(_message(error, source).rpartition("DB::Exception: ")[2]) from None
 
 
-_clickhouse_clients: dict[str, "Client"] = {}
+_clickhouse_clients: dict[str, Client] = {}
 
 
-def _clickhouse_client(source: DataSource) -> "Client":
+def _clickhouse_client(source: DataSource) -> Client:
     """Kept, since a new one first reads all of the server's settings. It has no session for a query to change."""
     import clickhouse_connect
     from clickhouse_connect.driver.exceptions import ClickHouseError

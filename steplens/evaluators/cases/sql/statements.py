@@ -104,5 +104,5 @@ def _outermost(sql: str, dialect: Dialect) -> exp.Query | None:
 def _parsed(sql: str, dialect: Dialect) -> exp.Expr | None:
     try:
         return sqlglot.parse_one(sql, dialect)
-    except (SqlglotError, RecursionError):
+    except SqlglotError, RecursionError:
         return None

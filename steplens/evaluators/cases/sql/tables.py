@@ -53,7 +53,7 @@ def tie_groups(keys: Sequence[Row]) -> list[int]:
     """A number for each row of a sorted result, which neighbours with equal sort keys share."""
     groups: list[int] = []
     for index, key in enumerate(keys):
-        groups.append(groups[-1] if index and all(map(is_close, key, keys[index - 1])) else index)
+        groups.append(groups[-1] if index and all(map(is_close, key, keys[index - 1], strict=True)) else index)
     return groups
 
 
@@ -116,7 +116,7 @@ def _are_close(
             key = (place, *(stand_ins.get(cell, cell) for cell in row))
             groups.setdefault(key, ([], []))[side].append(tuple(filter(_is_number, row)))
     return all(
-        all(map(is_close, sorted(first), sorted(second)))
+        all(map(is_close, sorted(first), sorted(second), strict=True))
         for wanted, given in groups.values()
         for first, second in zip(zip(*wanted, strict=True), zip(*given, strict=True), strict=True)
     )

@@ -45,7 +45,7 @@ def _yaml_problem(text: str) -> str:
 
     try:
         node = yaml.compose(text, yaml.SafeLoader) if len(text) <= _MAX_YAML else None
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError, RecursionError:
         return "not valid YAML"
     return "plain text, not YAML" if isinstance(node, yaml.ScalarNode) else ""
 
