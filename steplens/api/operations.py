@@ -3,17 +3,16 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+lazy from prometheus_client import CONTENT_TYPE_LATEST, PROCESS_COLLECTOR, Metric, generate_latest
+lazy from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from steplens.api.context import store_of
 from steplens.schemas.errors import Unavailable
-
-if TYPE_CHECKING:
-    from prometheus_client import Metric
 
 router = APIRouter(tags=["Operations"])
 refusals: Counter[tuple[str, str]] = Counter({("http", "503"): 0})
@@ -36,8 +35,6 @@ class CountRefusals:
 @router.get("/metrics", response_class=PlainTextResponse)
 def get_metrics(request: Request) -> Response:
     """Counters are of this process. The backlog and the judge's spending are of the whole installation."""
-    from prometheus_client import CONTENT_TYPE_LATEST, PROCESS_COLLECTOR, generate_latest
-
     return Response(
         generate_latest(_Metrics(request)) + generate_latest(PROCESS_COLLECTOR), media_type=CONTENT_TYPE_LATEST
     )
@@ -49,8 +46,6 @@ class _Metrics:
         self._state = request.app.state
 
     def collect(self) -> Iterator[Metric]:
-        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
-
         refused = CounterMetricFamily("steplens_refusals", "Requests that were refused.", labels=["protocol", "status"])
         for labels, count in list(refusals.items()):
             refused.add_metric(labels, count)

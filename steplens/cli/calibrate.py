@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from steplens.cli.shared import AsJson, Project, Url, connect, console, figure, plain, print_json, print_table
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.scores import ScoringRules, Source
-
-if TYPE_CHECKING:
-    from steplens.calibration.agreement import Agreement, Disagreement
-    from steplens.calibration.annotations import Listing
-    from steplens.calibration.thresholds import Fit
-    from steplens.sdk.client import Client
+lazy from steplens.calibration.agreement import Agreement, Disagreement, measure, worst_disagreements
+lazy from steplens.calibration.annotations import ESTIMATES, Listing, project_examples
+lazy from steplens.calibration.files import file_examples
+lazy from steplens.calibration.thresholds import Fit, fit_thresholds, with_fits
+lazy from steplens.sdk.client import Client
 
 commands = typer.Typer()
 _SESSIONS_PER_PAGE = 100
@@ -33,11 +32,6 @@ def calibrate(
     as_json: AsJson = False,
 ) -> None:
     """Measure how well the scores agree with labelled files, or with a project's annotations."""
-    from steplens.calibration.agreement import measure, worst_disagreements
-    from steplens.calibration.annotations import project_examples
-    from steplens.calibration.files import file_examples
-    from steplens.calibration.thresholds import fit_thresholds, with_fits
-
     if files:
         rules = ScoringRules()
         examples = [example for path in dict.fromkeys(files) for example in file_examples(path, rules)]
@@ -69,8 +63,6 @@ def calibrate(
 
 
 def _listings(client: Client) -> dict[Source, Listing]:
-    from steplens.calibration.annotations import ESTIMATES, Listing
-
     people = Listing(list(client.interactions(source="user")), list(client.sessions(source="user")))
     listings: dict[Source, Listing] = {"user": people}
     stored = client.status().sessions

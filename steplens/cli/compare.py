@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
@@ -12,10 +12,18 @@ from rich.text import Text
 
 from steplens.cli.shared import AsJson, Project, Url, connect, console, plain, print_json, print_table
 from steplens.schemas.errors import InvalidInput, Unavailable
-
-if TYPE_CHECKING:
-    from steplens.schemas.comparison import Comparison
-    from steplens.schemas.evaluations import RunReport
+lazy from steplens.experiments.gate.render import (
+    CASE_HEADERS,
+    SCORE_HEADERS,
+    as_junit,
+    as_markdown,
+    case_cells,
+    score_cells,
+    summary,
+)
+lazy from steplens.experiments.gate.runs import compare_runs, read_report
+lazy from steplens.schemas.comparison import Comparison, GateOptions
+lazy from steplens.schemas.evaluations import RunReport
 
 commands = typer.Typer()
 
@@ -56,8 +64,6 @@ def compare(
     project: Project = None,
 ) -> None:
     """Decide whether the candidate is worse. Exits with 0 for pass, 1 for fail and 3 for inconclusive."""
-    from steplens.schemas.comparison import Comparison, GateOptions
-
     options = given(margin=margin, tolerance=tolerance, confidence=confidence, scores=scores)
     options |= given(min_cases=min_cases, min_scored=min_scored)
     gate_options = GateOptions(**options)
@@ -71,8 +77,6 @@ def compare(
     elif filters:
         raise InvalidInput(f"--{next(iter(filters))} applies to versions, and these are runs")
     else:
-        from steplens.experiments.gate.runs import compare_runs
-
         comparison = compare_runs(_report(baseline, url, project), _report(candidate, url, project), gate_options)
     write_comparison(comparison, junit=junit, markdown=markdown)
     (print_json if as_json else print_comparison)(comparison)
@@ -84,8 +88,6 @@ def given(**options: Any) -> dict[str, Any]:
 
 
 def write_comparison(comparison: Comparison, *, junit: Path | None, markdown: Path | None) -> None:
-    from steplens.experiments.gate.render import as_junit, as_markdown
-
     for path, render in ((junit, as_junit), (markdown, as_markdown)):
         if path:
             write_file(path, render(comparison))
@@ -100,8 +102,6 @@ def write_file(path: Path, text: str) -> None:
 
 
 def print_comparison(comparison: Comparison) -> None:
-    from steplens.experiments.gate.render import CASE_HEADERS, SCORE_HEADERS, case_cells, score_cells, summary
-
     sides = f"{comparison.candidate.name} against the baseline {comparison.baseline.name}"
     console.print(plain(f"{sides}: {summary(comparison)}\n"), soft_wrap=True)
     print_table(SCORE_HEADERS, map(score_cells, comparison.scores))
@@ -125,9 +125,6 @@ def _is_file(name: str) -> bool:
 
 
 def _report(name: str, url: str | None, project: str | None) -> RunReport:
-    from steplens.experiments.gate.runs import read_report
-    from steplens.schemas.evaluations import RunReport
-
     if _is_file(name):
         return read_report(Path(name))
     with connect(url, project) as client:

@@ -8,18 +8,22 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
 
 from steplens.cli.shared import Url, Version, connect, console, errors
 from steplens.schemas.errors import Conflict, InvalidInput, NotFound, SteplensError
-
-if TYPE_CHECKING:
-    from steplens.schemas.deletions import Deletion
-    from steplens.sdk.client import Client
-    from steplens.settings import Settings
+lazy from steplens.logs import start_logging
+lazy from steplens.schemas.deletions import Deletion, Retention
+lazy from steplens.sdk.client import Client
+lazy from steplens.settings import Settings
+lazy from steplens.storage.backup import check_backup, restore_backup, write_backup
+lazy from steplens.storage.database import Database
+lazy from steplens.storage.embedded import is_data_directory
+lazy from steplens.storage.migrate import migrate
+lazy from steplens.storage.store import Store
 
 commands = typer.Typer()
 _POLL_SECONDS, _SILENT_POLLS = 0.5, 30
@@ -27,8 +31,6 @@ ProjectOrDefault = Annotated[str | None, typer.Option(envvar="STEPLENS_PROJECT",
 
 
 def require_data_directory(data: Path) -> None:
-    from steplens.storage.embedded import is_data_directory
-
     if not is_data_directory(data):
         raise NotFound(f"there is no data directory {data}")
 
@@ -38,9 +40,6 @@ def working_directly(data: Path | None) -> Settings:
 
     A directory that is named comes before a ClickHouse server in the environment.
     """
-    from steplens.logs import start_logging
-    from steplens.settings import Settings
-
     settings = Settings(data=data, clickhouse_url=None, clickhouse_cluster=None) if data else Settings()
     start_logging(settings.log_format, settings.log_level)
     return settings
@@ -62,8 +61,6 @@ def delete(
     url: Url = None,
 ) -> None:
     """Delete sessions by id or by filter, or a whole project, and wait until no table holds them."""
-    from steplens.schemas.deletions import Deletion
-
     given = {"environment": environment, "verdict": verdict, "since": since, "until": until, "q": search}
     filters: dict[str, Any] = {k: v for k, v in (given | {"metadata": metadata}).items() if v is not None}
     is_filtered = bool(filters) or (version is not None and not session_ids)
@@ -109,8 +106,6 @@ def retention(
     url: Url = None,
 ) -> None:
     """Show or set how long a project keeps its sessions. Older ones are deleted at once, and then every hour."""
-    from steplens.schemas.deletions import Retention
-
     with connect(url, project) as client:
         if days is not None:
             client.request("PUT", "/v1/retention", Retention.model_validate({"days": None if days == "off" else days}))
@@ -128,8 +123,6 @@ def backup(
     data: Annotated[Path | None, typer.Option(help="Read this data directory, while no server has it open.")] = None,
 ) -> None:
     """Write everything that the server holds to one new file."""
-    from steplens.storage.backup import check_backup
-
     if file.exists():
         raise Conflict(f"{file} exists; name a new file")
     try:
@@ -154,9 +147,6 @@ def _download(url: str | None, write: Callable[[bytes], object]) -> None:
 
 
 def _read_directory(data: Path, write: Callable[[bytes], object]) -> None:
-    from steplens.storage.backup import write_backup
-    from steplens.storage.store import Store
-
     require_data_directory(data)
     with closing(Store(working_directly(data))) as store:
         write_backup(store.database, write)
@@ -168,16 +158,12 @@ def restore(
     data: Annotated[Path | None, typer.Option(help="By default STEPLENS_CLICKHOUSE_URL, else ./steplens-data.")] = None,
 ) -> None:
     """Load a backup into an empty data directory or ClickHouse database, while no server uses it."""
-    from steplens.storage import backup
-    from steplens.storage.database import Database
-    from steplens.storage.migrate import migrate
-
-    backup.check_backup(file)
+    check_backup(file)
     settings = working_directly(data)
     with closing(Database(settings)) as database:
         if database.directory:
             database.directory.keep_temporary_files()
         migrate(database)
-        backup.restore(database, file)
+        restore_backup(database, file)
     target = f"the database {settings.clickhouse_database}" if settings.clickhouse_url else settings.data
     console.print(f"Restored {file} into {target}.", soft_wrap=True)

@@ -3,19 +3,22 @@
 import sys
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy import asyncio
 
 import typer
+lazy from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from steplens.cli import compare as gate
 from steplens.cli.shared import AsJson, Project, connect, console, errors, figure, plain, print_json, print_table
 from steplens.schemas.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from steplens.schemas.agents import SetDefinition
-    from steplens.schemas.comparison import Comparison, Decision, GateOptions
-    from steplens.schemas.evaluations import RunReport
-    from steplens.sdk.client import Client
+lazy from steplens.experiments.gate.runs import compare_runs, read_report
+lazy from steplens.experiments.set_files import load_function, read_set_file
+lazy from steplens.schemas.agents import SetDefinition
+lazy from steplens.schemas.comparison import Comparison, Decision, GateOptions, Side
+lazy from steplens.schemas.evaluations import RunReport
+lazy from steplens.sdk.client import Client
+lazy from steplens.sdk.evaluations import find_run, run_definition
 
 commands = typer.Typer()
 
@@ -46,9 +49,6 @@ def evaluate(
     project: Project = None,
 ) -> None:
     """Run a set and compare it with a baseline. Exits with 0 for pass, 1 for fail and 3 for inconclusive."""
-    from steplens.experiments.gate.runs import compare_runs
-    from steplens.experiments.set_files import read_set_file
-
     run_options = gate.given(version=version, repetitions=repetitions, concurrency=concurrency)
     gate_options = gate.given(margin=margin, tolerance=tolerance, confidence=confidence, scores=scores)
     gate_options |= gate.given(min_cases=min_cases, min_scored=min_scored)
@@ -79,10 +79,6 @@ def evaluate(
 
 def _baseline(name: str, definition: SetDefinition, client: Client | None, project: str | None) -> RunReport | None:
     """A version stands for the newest completed run of this set with it. None while there is no such run."""
-    from steplens.experiments.gate.runs import read_report
-    from steplens.schemas.evaluations import RunReport
-    from steplens.sdk.evaluations import find_run
-
     if name.lower().endswith(".json"):
         return read_report(Path(name))
     if client is None:
@@ -92,13 +88,6 @@ def _baseline(name: str, definition: SetDefinition, client: Client | None, proje
 
 
 def _run(definition: SetDefinition, folder: Path, client: Client | None) -> RunReport:
-    import asyncio
-
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-    from steplens.experiments.set_files import load_function
-    from steplens.sdk.evaluations import run_definition
-
     columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(elapsed_when_finished=True)
     # Whatever the agent prints must not end up in the JSON.
     with redirect_stdout(sys.stderr):
@@ -127,8 +116,6 @@ def _first_run(version: str | None, path: Path) -> tuple[Decision, str]:
 
 
 def _uncompared(run: RunReport, options: GateOptions, decision: Decision, reason: str) -> Comparison:
-    from steplens.schemas.comparison import Comparison, Side
-
     means = [f"{name}: {figure(m.mean)} over {m.scored} of {m.total}" for name, m in run.score_details.items()]
     return Comparison(
         decision=decision,

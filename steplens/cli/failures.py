@@ -6,6 +6,8 @@ import typer
 
 from steplens.cli.filters import Filters, with_filters
 from steplens.cli.shared import AsJson, Project, Url, connect, console, plain, print_json, print_table
+lazy from steplens.schemas.failures import FailureGroup
+lazy from steplens.schemas.results import Page
 
 commands = typer.Typer()
 
@@ -20,9 +22,6 @@ def failures(
     as_json: AsJson = False,
 ) -> None:
     """Group bad steps by cause. The cause that hurt the most sessions comes first."""
-    from steplens.schemas.failures import FailureGroup
-    from steplens.schemas.results import Page
-
     groups = list(connect(url, project).pages(Page[FailureGroup], "/v1/failures", limit=limit, **filters))
     if as_json:
         print_json(groups)

@@ -4,16 +4,22 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
+lazy import gzip
 
 import typer
+lazy from rich.progress import track
 
 from steplens.cli.filters import Filters, Sort, with_filters
 from steplens.cli.shared import AsJson, Project, Url, connect, console, errors, plain, print_json
 from steplens.schemas.errors import InvalidInput, Unavailable
-
-if TYPE_CHECKING:
-    from steplens.sdk.client import Client
+lazy from steplens.cli.reading import FileReading
+lazy from steplens.cli.report import print_report
+lazy from steplens.cli.upload import Upload
+lazy from steplens.ingest.files.reader import Problem
+lazy from steplens.pipeline.batch import Unscored, score_records
+lazy from steplens.pipeline.processes import usable_cores
+lazy from steplens.sdk.client import Client
 
 commands = typer.Typer()
 Files = Annotated[list[Path], typer.Argument(help="JSON, JSONL, CSV or OTLP, gzipped or not. - is standard input.")]
@@ -34,9 +40,6 @@ def import_files(
     url: Url = None,
 ) -> None:
     """Send sessions, transcripts and telemetry from files to a server. Importing twice adds nothing."""
-    from steplens.cli.reading import FileReading
-    from steplens.cli.upload import Upload
-
     client = connect(url, project)
     client.status()  # a server that is down shows before a long file is read
     reading = FileReading(files, project, encoding, date_order)
@@ -61,14 +64,6 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score the sessions in files, with no server."""
-    from rich.progress import track
-
-    from steplens.cli.reading import FileReading
-    from steplens.cli.report import print_report
-    from steplens.ingest.files.reader import Problem
-    from steplens.pipeline.batch import Unscored, score_records
-    from steplens.pipeline.processes import usable_cores
-
     reading = FileReading(files, project, encoding, date_order)
     records = [record for entry in reading.entries() for record in entry.records]
     scored, sessions = score_records(records, processes or usable_cores()), []
@@ -125,8 +120,6 @@ def _await_scores(client: Client) -> None:
 
 def _save(blocks: Iterable[bytes], path: Path) -> None:
     """An export that breaks off never replaces a whole one."""
-    import gzip
-
     # A pipe or a device cannot be replaced.
     partial = path if path.exists() and not path.is_file() else path.resolve().with_name(f"{path.name}.partial")
     try:

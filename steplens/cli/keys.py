@@ -4,18 +4,20 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy from urllib.parse import quote
 
 import typer
 
 from steplens.cli.data import require_data_directory, working_directly
 from steplens.cli.shared import AsJson, Project, Url, connect, console, errors, print_json, print_table
 from steplens.schemas.errors import Unavailable
-
-if TYPE_CHECKING:
-    from steplens.schemas.keys import ApiKey, KeyRequest, NewKey
-    from steplens.sdk.client import Client
-    from steplens.storage.keys import Keys
+lazy from steplens.schemas.keys import ApiKey, KeyRequest, NewKey, id_of
+lazy from steplens.schemas.results import Page
+lazy from steplens.sdk.client import Client
+lazy from steplens.storage.embedded import is_data_directory
+lazy from steplens.storage.keys import Keys
+lazy from steplens.storage.store import Store
 
 commands = typer.Typer()
 keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
@@ -28,28 +30,18 @@ class _RemoteKeys:
         self._client = client
 
     def create(self, wanted: KeyRequest) -> NewKey:
-        from steplens.schemas.keys import NewKey
-
         return NewKey.model_validate_json(self._client.request("POST", "/v1/keys", wanted).content)
 
     def all(self, project: str | None) -> list[ApiKey]:
-        from steplens.schemas.keys import ApiKey
-        from steplens.schemas.results import Page
-
         return self._client.get(Page[ApiKey], "/v1/keys", project=project).items
 
     def revoke(self, key_id: str, project: str | None) -> None:
-        from urllib.parse import quote
-
         self._client.request("DELETE", f"/v1/keys/{quote(key_id, safe='')}", project=project)
 
 
 @contextmanager
 def _opened(url: str | None, data: Path | None, *, may_be_new: bool = False) -> Iterator[Keys | _RemoteKeys]:
     if data or (not url and os.environ.get("STEPLENS_CLICKHOUSE_URL")):
-        from steplens.storage.embedded import is_data_directory
-        from steplens.storage.store import Store
-
         if data and not may_be_new:
             require_data_directory(data)
         elif data and not is_data_directory(data):
@@ -75,8 +67,6 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print it, this once. From the first key on, every request needs one."""
-    from steplens.schemas.keys import KeyRequest
-
     if all_projects and project == os.environ.get("STEPLENS_PROJECT"):
         project = None
     wanted = KeyRequest.model_validate({"role": role, "project": project, "all_projects": all_projects, "name": name})
@@ -112,8 +102,6 @@ def revoke(
     key: Annotated[str, typer.Argument(metavar="ID", help="Or the whole key.")], url: Url = None, data: Data = None
 ) -> None:
     """Revoke a key. The server stays locked, even if it was the last."""
-    from steplens.schemas.keys import id_of
-
     with _opened(url, data) as stored:
         stored.revoke(id_of(key), None)
     console.print("The key is revoked.")

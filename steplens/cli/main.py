@@ -1,4 +1,4 @@
-"""Gathers the commands. Each imports what it needs when it runs, so that the others start quickly."""
+"""Gathers the commands. Their imports are lazy, so that none waits for what only another needs."""
 
 from typing import Any
 

@@ -3,19 +3,16 @@
 import time
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
 from steplens.cli.filters import Filters, with_filters
 from steplens.cli.shared import AsJson, Project, Url, connect, console, errors, plain, print_json
 from steplens.schemas.errors import SteplensError
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
-    from steplens.schemas.judge import Estimate, JudgeStatus, Rescoring, Spending
-    from steplens.sdk.client import Client
+lazy from steplens.schemas.judge import Estimate, JudgeStatus, Rescoring, Spending
+lazy from steplens.sdk.client import Client
 
 commands = typer.Typer()
 _POLL_SECONDS = 0.25
@@ -40,8 +37,6 @@ def rescore(
     as_json: AsJson = False,
 ) -> None:
     """Score sessions again offline, and have the judge score what it has not seen. Run it again to resume."""
-    from steplens.schemas.judge import JudgeStatus, Rescoring
-
     query = filters | {"session_id": session, "force": force}
     client = connect(url, project)
     before = client.get(JudgeStatus, "/v1/judge")
@@ -63,8 +58,6 @@ def rescore(
 
 
 def _estimate(client: Client, query: Mapping[str, Any]) -> Estimate:
-    from steplens.schemas.judge import Estimate
-
     total = Estimate()
     with _progress() as progress:
         task = progress.add_task("Estimating", total=None)
@@ -84,8 +77,6 @@ def _estimate(client: Client, query: Mapping[str, Any]) -> Estimate:
 
 def _follow(client: Client, started: Rescoring) -> JudgeStatus:
     """Waits until the work is done, or until the judge cannot go on."""
-    from steplens.schemas.judge import JudgeStatus
-
     with _progress() as progress:
         offline = progress.add_task("Offline", total=started.sessions)
         judged = progress.add_task("Judge", total=started.for_judge, visible=bool(started.for_judge))
@@ -99,8 +90,6 @@ def _follow(client: Client, started: Rescoring) -> JudgeStatus:
 
 
 def _progress() -> Progress:
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress
-
     columns = "{task.description}", BarColumn(), MofNCompleteColumn()
     return Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
 

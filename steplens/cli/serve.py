@@ -7,6 +7,10 @@ import typer
 
 from steplens.cli.shared import Url, connect, console, errors
 from steplens.schemas.errors import SteplensError
+lazy from steplens.demo.load import PROJECT, load_demo
+lazy from steplens.logs import start_logging
+lazy from steplens.server import run
+lazy from steplens.settings import Settings
 
 commands = typer.Typer()
 
@@ -19,10 +23,6 @@ def serve(
     with_demo: Annotated[bool, typer.Option("--demo", help="Load the demo project, unless it is there.")] = False,
 ) -> None:
     """Serve the API, OTLP and the web UI."""
-    from steplens.logs import start_logging
-    from steplens.server.run import serve
-    from steplens.settings import Settings
-
     given = {"data": data, "host": host, "port": port}
     settings = Settings(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
     start_logging(settings.log_format, settings.log_level)
@@ -36,14 +36,12 @@ def serve(
         except SteplensError as error:
             errors.print(f"The demo was not loaded: {error}")
 
-    serve(settings, announce)
+    run.serve(settings, announce)
 
 
 @commands.command()
 def demo(url: Url = None) -> None:
     """Send a few hundred sessions of an example agent, in two versions, to the project `demo`."""
-    from steplens.demo.load import PROJECT, load_demo
-
     with connect(url, PROJECT) as client:
         status = load_demo(client)
     console.print(

@@ -1,7 +1,7 @@
 """Read sessions."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from rich.padding import Padding
@@ -22,9 +22,7 @@ from steplens.cli.shared import (
     print_table,
     verdict_text,
 )
-
-if TYPE_CHECKING:
-    from steplens.schemas.results import Rollup, ScoredInteraction
+lazy from steplens.schemas.results import Rollup, ScoredInteraction
 
 commands = typer.Typer()
 

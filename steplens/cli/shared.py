@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from pydantic_core import to_json
@@ -12,8 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-if TYPE_CHECKING:
-    from steplens.sdk.client import Client
+lazy from steplens.sdk.client import Client
 
 Url = Annotated[str | None, typer.Option(envvar="STEPLENS_URL", help="The server. By default http://127.0.0.1:4318.")]
 Project = Annotated[str | None, typer.Option(envvar="STEPLENS_PROJECT", help="Only this project.")]
@@ -28,8 +27,6 @@ _VERDICT_STYLES = {"good": "green", "bad": "bold red", "unknown": "yellow"}
 
 
 def connect(url: str | None, project: str | None = None) -> Client:
-    from steplens.sdk.client import Client
-
     return Client(url, project=project)
 
 

@@ -6,6 +6,12 @@ from typing import Annotated
 
 import typer
 
+lazy from steplens.logs import start_logging
+lazy from steplens.pipeline.processes import usable_cores
+lazy from steplens.pipeline.remote.connection import Connection
+lazy from steplens.pipeline.remote.worker import Worker
+lazy from steplens.settings import Settings
+
 commands = typer.Typer()
 
 
@@ -14,12 +20,6 @@ def worker(
     processes: Annotated[int | None, typer.Option(min=1, help="By default one for each core, up to 16.")] = None,
 ) -> None:
     """Score sessions for the servers that share STEPLENS_REDIS_URL, until stopped."""
-    from steplens.logs import start_logging
-    from steplens.pipeline.processes import usable_cores
-    from steplens.pipeline.remote.connection import Connection
-    from steplens.pipeline.remote.worker import Worker
-    from steplens.settings import Settings
-
     settings, stopping = Settings(), threading.Event()
     start_logging(settings.log_format, settings.log_level)
     for number in (signal.SIGINT, signal.SIGTERM):

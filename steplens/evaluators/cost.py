@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from datetime import UTC, date, datetime, time
 from functools import lru_cache
 
+lazy import genai_prices
+
 from steplens.schemas.session import Usage
 
 _TIER_STEP = 4000  # providers start their long-context tiers at multiples of this
@@ -25,8 +27,6 @@ def _rates(model: str, tier_tokens: int, day: date) -> tuple[float, float, float
     """Dollars per input, cached and output token. Asking the library for each call would cost more than scoring it."""
     if not model:
         return None
-    import genai_prices  # slow to load, and not every session names a model
-
     name, noon = model.rpartition("/")[2], datetime.combine(day, time(12), UTC)
     provider = "aws" if name.startswith(_BEDROCK_PREFIXES) else None
     try:

@@ -4,16 +4,15 @@ import math
 from collections.abc import Collection
 from functools import cache
 from importlib.metadata import distribution
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from safetensors.numpy import load_file
+lazy from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+lazy from tokenizers import CompiledTokenizer, Tokenizer
 
 from steplens.evaluators.text import Cache, cached, content_sequence
 from steplens.schemas.errors import Unavailable
-
-if TYPE_CHECKING:
-    from tokenizers import CompiledTokenizer
 
 Vectors = NDArray[np.float32]
 
@@ -28,10 +27,6 @@ _TOKENIZER = "wordllama/tokenizers/l2_supercat_tokenizer_config.json"
 def load_model() -> tuple[CompiledTokenizer, NDArray[np.float16]]:
     # Importing the package would reconfigure logging, and its loader may go to the network. Its files do neither.
     try:
-        from safetensors.numpy import load_file
-        from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
-        from tokenizers import Tokenizer
-
         threadpool_limits(1, "blas")  # On matrices this small, more threads only spin.
         package = distribution("wordllama")
         table = load_file(str(package.locate_file(_WEIGHTS)))["embedding.weight"]

@@ -9,6 +9,7 @@ from typing import get_args
 
 from steplens.schemas.scores import Score, Scores
 from steplens.schemas.session import InteractionType, Session
+lazy from steplens.evaluators import instruction_following, planning_efficiency, tool_calling, tool_completeness
 
 ENTRY_POINT_GROUP = "steplens.evaluators"
 
@@ -27,9 +28,6 @@ class Evaluator:
 
 
 def built_in() -> tuple[Evaluator, ...]:
-    # They are slow to load, and only a process that scores needs them.
-    from steplens.evaluators import instruction_following, planning_efficiency, tool_calling, tool_completeness
-
     return (
         Evaluator("tool_calling", "tool_use", tool_calling.VERSION, tool_calling.score),
         Evaluator("planning_efficiency", "tool_use", planning_efficiency.VERSION, planning_efficiency.score),

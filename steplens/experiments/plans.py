@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status, TracesData
@@ -27,9 +26,7 @@ from steplens.schemas.evaluations import (
 )
 from steplens.schemas.records import Record
 from steplens.storage.masking.masker import Masker
-
-if TYPE_CHECKING:
-    from steplens.experiments.agents.callers import Caller
+lazy from steplens.experiments.agents.callers import Caller
 
 MAX_RESULTS = 1_000_000
 _GRADING = set(Grading.model_fields)

@@ -19,6 +19,7 @@ from steplens.pipeline.loop import Loop
 from steplens.schemas.agents import AgentSpec
 from steplens.schemas.errors import Conflict, SteplensError, Unavailable
 from steplens.schemas.evaluations import Run
+lazy from steplens.experiments.agents.callers import Caller
 
 log = logging.getLogger(__name__)
 
@@ -114,8 +115,6 @@ class Runner:
             del self._under_way[lease.run_id]
 
     async def _work(self, lease: Lease, plan: Plan, agent: AgentSpec, interrupt: threading.Event) -> None:
-        from steplens.experiments.agents.callers import Caller  # httpx is slow to load
-
         run = plan.run
         done = self._results.numbers(run)
 

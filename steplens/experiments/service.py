@@ -20,6 +20,8 @@ from steplens.schemas.comparison import Comparison, ComparisonQuery, VersionsQue
 from steplens.schemas.errors import Conflict, InvalidInput
 from steplens.schemas.evaluations import Case, Run, RunOptions
 from steplens.storage.store import Store
+lazy from steplens.experiments.gate.runs import compare_runs
+lazy from steplens.experiments.gate.versions import compare_versions
 
 _CACHED_SNAPSHOTS = 4
 
@@ -100,16 +102,12 @@ class Evaluations:
         return self._client_run(self.reports.stored(run_id, project))
 
     def compare_runs(self, query: ComparisonQuery) -> Comparison:
-        from steplens.experiments.gate.runs import compare_runs  # numpy is slow to load
-
         baseline, candidate = (
             self.reports.report(run_id, query.project) for run_id in (query.baseline, query.candidate)
         )
         return compare_runs(baseline, candidate, query.gate_options())
 
     def compare_versions(self, query: VersionsQuery) -> Comparison:
-        from steplens.experiments.gate.versions import compare_versions
-
         return compare_versions(self._store, query)
 
     def _client_run(self, run: Run) -> ClientRun:

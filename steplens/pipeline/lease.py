@@ -15,6 +15,8 @@ from steplens.schemas.errors import Unavailable
 from steplens.settings import Settings
 from steplens.storage.claims import StoredClaims
 from steplens.storage.database import Database
+lazy from steplens.pipeline.remote.claims import RedisClaims
+lazy from steplens.pipeline.remote.connection import Connection
 
 log = logging.getLogger(__name__)
 
@@ -131,7 +133,4 @@ def lease_on(name: str, database: Database, settings: Settings) -> Lease:
         return Lease(name, None, settings.lease_seconds)
     if not settings.redis_url:
         return Lease(name, StoredClaims(database), settings.lease_seconds)
-    from steplens.pipeline.remote.claims import RedisClaims
-    from steplens.pipeline.remote.connection import Connection
-
     return Lease(name, RedisClaims(Connection(settings)), settings.lease_seconds)

@@ -8,6 +8,8 @@ import signal
 import threading
 from concurrent.futures import ProcessPoolExecutor
 
+lazy from loky import cpu_count
+
 from steplens.logs import log_with
 
 _MOST_BY_DEFAULT = 16
@@ -15,8 +17,6 @@ _MOST_BY_DEFAULT = 16
 
 def usable_cores() -> int:
     """A container sees all the cores of its host, and a process for each would use up its memory."""
-    from loky import cpu_count
-
     return min(int(cpu_count()), _MOST_BY_DEFAULT)
 
 

@@ -17,6 +17,8 @@ from steplens.pipeline.pool import ProcessPool, Workers
 from steplens.pipeline.scheduler import Scheduler
 from steplens.settings import Settings
 from steplens.storage.keys import Keys
+lazy from steplens.pipeline.remote.connection import Connection
+lazy from steplens.pipeline.remote.workers import RemoteWorkers
 
 _KEY_RELOAD_SECONDS = 1
 
@@ -50,7 +52,4 @@ def _following_other_servers(keys: Keys) -> Loop:
 def _workers(settings: Settings) -> Workers:
     if not settings.redis_url:
         return ProcessPool(settings.scoring_processes)
-    from steplens.pipeline.remote.connection import Connection
-    from steplens.pipeline.remote.workers import RemoteWorkers
-
     return RemoteWorkers(Connection(settings))

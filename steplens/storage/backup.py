@@ -59,7 +59,7 @@ def check_backup(path: Path) -> None:
         pass
 
 
-def restore(database: Database, path: Path) -> None:
+def restore_backup(database: Database, path: Path) -> None:
     """Load a file that was checked. The store cannot be served until that has succeeded, and then it is whole."""
     mark, tables = Documents(database, _RESTORING, _Manifest), database.tables()
     if not mark.get(Key("")) and any(_holds_data(database, table) for table in tables):

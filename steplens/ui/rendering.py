@@ -4,22 +4,20 @@ from collections.abc import Callable, Coroutine
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
+lazy from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from steplens.api.errors import headers_for, status_of
 from steplens.schemas.errors import SteplensError, describe_problems
 from steplens.schemas.scores import PROPERTIES
 from steplens.ui.urls import NONE, PERIODS, Links
 from steplens.ui.wording import FILTERS
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
 
 ASSETS = {file.name: file.read_bytes() for file in sorted(Path(__file__).with_name("static").iterdir())}
 _HEADERS = {
@@ -35,8 +33,6 @@ _HEADERS = {
 
 @cache
 def _templates() -> Environment:
-    from jinja2 import Environment, PackageLoader, StrictUndefined  # slow to load
-
     templates = Environment(
         loader=PackageLoader("steplens.ui"),
         autoescape=True,

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from itertools import islice
 
+lazy from scipy.optimize import linear_sum_assignment
+
 from steplens.evaluators.cases.judging import ask
 from steplens.evaluators.cases.outcomes import Context, Outcome, Unscorable
 from steplens.evaluators.cases.values import differences
@@ -27,8 +29,6 @@ def assign(rows: int, columns: int, worth: Callable[[int, int], float]) -> dict[
         return {}
     if rows == 1:
         return {0: max(range(columns), key=lambda column: worth(0, column))}
-    from scipy.optimize import linear_sum_assignment
-
     table = [[worth(row, column) for column in range(columns)] for row in range(rows)]
     return {int(row): int(column) for row, column in zip(*linear_sum_assignment(table, maximize=True), strict=True)}
 

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from pydantic_core import to_json
+lazy import vl_convert
 
 from steplens.evaluators.cases.isolation import LimitExceeded, isolated
 from steplens.evaluators.cases.judging import ask
@@ -124,8 +125,6 @@ def _keys(value: Any) -> Iterator[str]:
 
 
 def _png(spec: str) -> bytes:
-    import vl_convert
-
     try:
         return vl_convert.vegalite_to_png(spec, allowed_base_urls=[])
     except ValueError as error:

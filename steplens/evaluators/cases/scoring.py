@@ -23,6 +23,8 @@ from steplens.schemas.evaluations import (
     ToolScorer,
 )
 from steplens.schemas.scores import State
+lazy from steplens.evaluators.cases.charts import ChartScorer
+lazy from steplens.evaluators.cases.sql.scorer import SqlScorer
 
 log = logging.getLogger(__name__)
 
@@ -103,10 +105,6 @@ def _call_tasks(expected: Expected, answer: Answer, context: Context) -> Iterato
 def _tool_tasks(scorer: ToolScorer, wanted: list[ToolCall], made: list[ToolCall], context: Context) -> Iterator[Task]:
     name = wanted[0].tool_name
     if scorer == "sql_tool" or scorer == "chart_tool":
-        # Few sets use these, so a server's start does not pay for them.
-        from steplens.evaluators.cases.charts import ChartScorer
-        from steplens.evaluators.cases.sql.scorer import SqlScorer
-
         compare = SqlScorer(context) if scorer == "sql_tool" else ChartScorer(context)
         yield from _paired_tasks(scorer, compare, wanted, made[-len(wanted) - MAX_SPARE_CALLS :])
     elif scorer == "llm_judge_tool" and context.judge:

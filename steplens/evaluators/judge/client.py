@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel
+lazy import openai
 
 from steplens.evaluators.judge.budget import Budget, Charge, priced
 from steplens.evaluators.judge.errors import JudgeDown, JudgeError
@@ -18,9 +19,7 @@ from steplens.evaluators.judge.settings import JudgeSettings
 from steplens.schemas.errors import InvalidInput
 from steplens.schemas.jsontext import as_text
 from steplens.schemas.judge import Spending
-
-if TYPE_CHECKING:
-    from steplens.evaluators.judge.endpoint import Completion, Endpoint
+lazy from steplens.evaluators.judge.endpoint import Busy, Completion, Endpoint
 
 Content = str | Sequence[Mapping[str, Any]]
 """Text, or OpenAI content parts."""
@@ -80,15 +79,11 @@ class Judge:
 
     @cached_property
     def _endpoint(self) -> Endpoint:
-        from steplens.evaluators.judge.endpoint import Endpoint  # openai is slow to load
-
         return Endpoint(self.settings)
 
     def _complete(
         self, system: str, content: Content, schema: dict[str, Any], most_tokens: int
     ) -> tuple[Completion, Spending]:
-        from steplens.evaluators.judge.endpoint import Busy
-
         messages = [{"role": "system", "content": system}, {"role": "user", "content": content}]
         text_bytes, images = _size(system, content)
         # No tokenizer makes more tokens than there are bytes. Some providers bill the schema as well.
@@ -134,8 +129,6 @@ def system_prompt(instructions: str, reply: type[BaseModel]) -> str:
 
 @lru_cache(maxsize=256)
 def _schema(reply: type[BaseModel]) -> dict[str, Any]:
-    import openai
-
     return openai.pydantic_function_tool(reply)["function"]["parameters"]
 
 

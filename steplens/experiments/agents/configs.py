@@ -13,6 +13,7 @@ from steplens.schemas.errors import Conflict, NotFound
 from steplens.schemas.evaluations import EvaluationSet
 from steplens.storage.documents import Documents, Key
 from steplens.storage.store import Store
+lazy from steplens.experiments.agents.addresses import check_url
 
 
 class StoredAgent(BaseModel):
@@ -33,8 +34,6 @@ class StoredAgent(BaseModel):
 
 
 def check_agent(spec: AgentSpec) -> CaseChecker:
-    from steplens.experiments.agents.addresses import check_url  # httpx is slow to load
-
     for url in filter(None, (getattr(spec, name) for name in URL_FIELDS)):
         check_url(url)
     return CaseChecker(spec)

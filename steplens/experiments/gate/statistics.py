@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.special import stdtr, stdtrit
 
 Floats = NDArray[np.float64]
 
@@ -41,8 +42,6 @@ def paired(differences: Floats, balanced: Floats, confidence: float) -> Estimate
 
 def unpaired(baseline: Floats, candidate: Floats, confidence: float) -> Estimate:
     """Welch's interval, with a lowest and a highest score added to each side (Agresti and Caffo, 2000)."""
-    from scipy.special import stdtr
-
     before, after = (np.append(values, (0.0, 1.0)) for values in (baseline, candidate))
     variances = [float(values.var(ddof=1)) / len(values) for values in (before, after)]
     error = math.sqrt(sum(variances))
@@ -85,6 +84,4 @@ def _interval(mean: float, shrunk: float, half_width: float) -> tuple[float, flo
 
 
 def _t_quantile(freedom: float, confidence: float) -> float:
-    from scipy.special import stdtrit
-
     return float(stdtrit(freedom, (1 + confidence) / 2))

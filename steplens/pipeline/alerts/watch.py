@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, Field, HttpUrl, Secret
 from pydantic_settings import SettingsConfigDict
+lazy import httpx
 
 from steplens.pipeline.alerts.signals import is_new, score_change
 from steplens.pipeline.loop import Loop
@@ -110,8 +111,6 @@ class Watch:
                 yield key, _alert(key, "new_failure_group", text, **details)
 
     def _deliver(self, url: str) -> None:
-        import httpx
-
         for key, raised in self._raised.find().items():
             if raised.is_delivered or datetime.now(UTC) - raised.alert.raised_at > _NEWS:
                 continue

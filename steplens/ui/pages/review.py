@@ -14,6 +14,7 @@ from steplens.storage.facets import facets
 from steplens.storage.review import MOST_LABELS, labelled, review_queue
 from steplens.ui.rendering import page_router, render
 from steplens.ui.urls import asked
+lazy from steplens.calibration.agreement import Agreement, measure
 
 router = page_router("/review")
 
@@ -36,8 +37,6 @@ def review(request: Request, store: StoreDep) -> Response:
 
 @router.get("/agreement")
 def agreement(request: Request, store: StoreDep) -> Response:
-    from steplens.calibration.agreement import Agreement, measure  # numpy is slow to load
-
     wanted = asked(request, Filter)
     found = {source: labelled(store.database, wanted, source) for source in get_args(Source)}
     rows: list[Agreement] = []

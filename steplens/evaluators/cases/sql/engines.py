@@ -7,16 +7,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote
+
+lazy import clickhouse_connect
+lazy import duckdb
+lazy import psycopg
+lazy from clickhouse_connect.driver import Client
+lazy from clickhouse_connect.driver.exceptions import ClickHouseError, StreamFailureError
 
 from steplens.evaluators.cases.outcomes import shortened
 from steplens.evaluators.cases.sql.sources import DataSource, QueryFailed, SqlSettings, Table
 from steplens.evaluators.cases.sql.tables import comparable
 from steplens.schemas.errors import Unavailable
-
-if TYPE_CHECKING:
-    from clickhouse_connect.driver import Client
 
 CONNECT_SECONDS = 5
 MAX_RESULT_BYTES = 64 * 2**20
@@ -59,8 +62,6 @@ def _sqlite(source: DataSource, sql: str, settings: SqlSettings) -> Table:
 
 
 def _duckdb(source: DataSource, sql: str, settings: SqlSettings) -> Table:
-    import duckdb
-
     config: dict[str, Any] = {
         "temp_directory": "",
         "autoinstall_known_extensions": False,
@@ -89,8 +90,6 @@ def _duckdb(source: DataSource, sql: str, settings: SqlSettings) -> Table:
 
 
 def _postgres(source: DataSource, sql: str, settings: SqlSettings) -> Table:
-    import psycopg
-
     milliseconds = max(2, round(settings.sql_timeout_seconds * 1000))
     try:
         connection = psycopg.connect(f"postgresql://{source.location}", connect_timeout=CONNECT_SECONDS)
@@ -123,8 +122,6 @@ def _postgres(source: DataSource, sql: str, settings: SqlSettings) -> Table:
 
 
 def _clickhouse(source: DataSource, sql: str, settings: SqlSettings) -> Table:
-    from clickhouse_connect.driver.exceptions import ClickHouseError, StreamFailureError
-
     limits = {
         "max_execution_time": settings.sql_timeout_seconds,
         "max_memory_usage": settings.sql_memory_mb * 2**20,
@@ -153,9 +150,6 @@ _clickhouse_clients: dict[str, Client] = {}
 
 def _clickhouse_client(source: DataSource) -> Client:
     """Kept, since a new one first reads all of the server's settings. It has no session for a query to change."""
-    import clickhouse_connect
-    from clickhouse_connect.driver.exceptions import ClickHouseError
-
     scheme = "https" if source.scheme == "clickhouses" else "http"
     dsn = f"{scheme}://{source.location}"
     if dsn not in _clickhouse_clients:

@@ -14,6 +14,7 @@ from steplens.evaluators.judge.errors import JudgeError
 from steplens.schemas.errors import Unavailable
 from steplens.schemas.evaluations import ToolCall
 from steplens.schemas.jsontext import parsed
+lazy from steplens.evaluators.cases.sql.statements import checked, is_ordered, sort_keys
 
 _ARGUMENTS = ("sql", "sql_query", "query", "statement")
 _ROWS_SHOWN = 50
@@ -52,8 +53,6 @@ class Queries:
 
     def order_of(self, sql: str) -> list[int] | None:
         """A number for each place in the result, shared by rows that tie. None if the query leaves the order open."""
-        from steplens.evaluators.cases.sql.statements import checked, is_ordered, sort_keys
-
         table, dialect = self.run(sql), self._source.dialect
         query = checked(sql, dialect)
         if not is_ordered(query, dialect):
@@ -66,8 +65,6 @@ class Queries:
         return list(range(len(table.rows)))
 
     def _attempt(self, sql: str) -> Table | QueryFailed | Unscorable:
-        from steplens.evaluators.cases.sql.statements import checked
-
         settings = self._settings
         # The engine's own limit comes first. This one is for what that does not cover.
         limit = settings.sql_timeout_seconds + 2 * CONNECT_SECONDS + 1

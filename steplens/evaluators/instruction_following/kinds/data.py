@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from xml.parsers import expat
 
+lazy import yaml
+
 from steplens.evaluators.instruction_following.clauses import QUOTED, REPLY
 from steplens.evaluators.instruction_following.passage import FENCE, Passage
 from steplens.evaluators.instruction_following.quantities import NUMBER, read_number
@@ -41,8 +43,6 @@ def _json_problem(text: str) -> str:
 
 
 def _yaml_problem(text: str) -> str:
-    import yaml
-
     try:
         node = yaml.compose(text, yaml.SafeLoader) if len(text) <= _MAX_YAML else None
     except yaml.YAMLError, RecursionError:

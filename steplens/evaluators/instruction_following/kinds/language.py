@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+lazy import py3langid  # type: ignore[import-untyped]
+
 from steplens.evaluators.instruction_following.clauses import REPLY
 from steplens.evaluators.instruction_following.passage import Passage
 from steplens.evaluators.instruction_following.rules import UNDECIDED, Found, Instruction, Miss, rule
@@ -59,9 +61,6 @@ def _language_miss(reply: Passage, codes: list[str], name: str) -> Miss | None:
 
 
 def _ranked(text: str) -> list[tuple[str, float]]:
-    # It takes a second to load, and most projects never name a language.
-    import py3langid  # type: ignore[import-untyped]
-
     return list(py3langid.rank(text[:1_000].lower()))
 
 
