@@ -32,7 +32,7 @@ def test_the_server_stores_without_loading_heavy_libraries(tmp_path):
 
 def test_a_wrong_setting_for_background_work_is_named_without_a_traceback(tmp_path):
     server = Server(tmp_path, alert_webhook_url="hush")
-    with pytest.raises(RuntimeError, match="error: webhook_url") as refusal:
+    with pytest.raises(RuntimeError, match="error: STEPLENS_ALERT_WEBHOOK_URL") as refusal:
         server.start()
     assert server.process.returncode == 2
     assert not any(word in str(refusal.value) for word in ("Traceback", "hush"))
