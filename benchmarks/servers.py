@@ -173,7 +173,9 @@ class Phoenix(Server):
         return self._ask(f"traceTokenCountTimeSeries({period}) {{ data {{ timestamp totalTokenCount }} }}")
 
     def _ask(self, fields: str) -> httpx.Response:
-        response = self.http.post("/graphql", json={"query": f"{{ projects {{ edges {{ node {{ {fields} }} }} }} }}"})
+        response = self.http.post(
+            "/graphql", json={"query": f"{{ projects(first: 10) {{ edges {{ node {{ {fields} }} }} }} }}"}
+        )
         if errors := response.json().get("errors"):
             raise RuntimeError(errors)
         return response
