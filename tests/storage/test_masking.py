@@ -167,6 +167,19 @@ def test_a_mistyped_name_is_refused_and_can_still_be_masked_as_text(pattern):
     assert masker(patterns=f"(?:{pattern})").value(text).startswith("MASKED")
 
 
+@pytest.mark.parametrize("patterns", ["[email,card]", "['email', 'card']", '"email","card"', "“email”|“card”"])
+def test_names_of_patterns_are_read_whatever_a_shell_left_of_their_quotes(patterns):
+    text = "mail ann@example.com, card 4111 1111 1111 1111"
+    assert masker(patterns=patterns).value(text) == masker(patterns=["email", "card"]).value(text) != text
+
+
+@pytest.mark.parametrize("patterns", [r"[email,CUST-\d{6}]", r"[CUST-\d{6},ORD-\d+]", "['Acme']"])
+def test_a_list_that_is_not_json_is_not_taken_for_a_class_of_letters(patterns):
+    with pytest.raises(InvalidInput, match="JSON array"):
+        masker(patterns=patterns)
+    assert "AB12" not in masker(patterns="[A-Z]{2}[0-9][0-9]").value("the code AB12")
+
+
 def test_a_secret_is_found_anywhere_in_a_large_payload():
     key = f"github_pat_{noise(40)}"
     for before in range(2**18 - 14, 2**18 + 22):

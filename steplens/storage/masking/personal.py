@@ -23,6 +23,8 @@ _NUMBER_MASK, _FEWEST_DIGITS = "999", 9
 _KEPT = re.compile(rf"(\\++(?:u[0-9a-fA-F]{{4}}|.?)|\"|{MASK}[0-9A-F]{{10,}}(?:{re.escape(_DOMAIN)})?)")
 _ESCAPED_LETTER = re.compile(r"(?<!\\)\\++u(?!00[0-7]|[dD][89a-fA-F])([0-9a-fA-F]{4})")
 _DIGIT = re.compile(r"\d")
+_LIST_MARKS = re.compile(r"[\[\]'\"“”‘’]")
+_LIST_AS_CLASS = re.compile(r"\s*\[[^\]]*[^\W\d]{3}[^\]]*\]\s*")
 
 
 class PersonalData:
@@ -60,9 +62,10 @@ class PersonalData:
 
 
 def _spelt_out(pattern: str) -> list[str]:
-    """A mistyped name is also a valid regular expression, and as one it would mask nothing."""
-    separators = r"[\s,;_]+" if re.fullmatch(r"[\w\s,;-]+", pattern) else r"\s*[,;]\s*"
-    words = list(filter(None, re.split(separators, pattern.lower())))
+    """A mistyped name or list is also a valid regular expression, and as one it would mask the wrong text."""
+    bare = _LIST_MARKS.sub("", pattern.lower())
+    separators = r"[\s,;|_]+" if re.fullmatch(r"[\w\s,;|-]+", bare) else r"\s*[,;]\s*"
+    words = list(filter(None, re.split(separators, bare)))
     if words and all(word in NAMED_PATTERNS for word in words):
         return [NAMED_PATTERNS[word] for word in words]
     plain = (word for word in words if word.replace("-", "").isalpha())
@@ -71,6 +74,8 @@ def _spelt_out(pattern: str) -> list[str]:
             f"STEPLENS_MASK_PATTERNS: did you mean {meant!r} in {pattern!r}? Give several patterns as a JSON array. "
             f"To mask this very text, write (?:{pattern})"
         )
+    if _LIST_AS_CLASS.fullmatch(pattern):
+        raise InvalidInput(f"STEPLENS_MASK_PATTERNS: {pattern!r} would mask single letters; write it as a JSON array")
     return [pattern]
 
 
