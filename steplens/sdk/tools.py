@@ -26,6 +26,8 @@ def tool[Function: Callable[..., Any]](
     """
 
     def decorate(function: Function) -> Function:
+        if isinstance(function, staticmethod | classmethod):
+            return cast(Function, type(function)(decorate(cast(Function, function.__func__))))
         described = FunctionTool(function, name, ignore)
 
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -42,7 +44,8 @@ def tool[Function: Callable[..., Any]](
                 run.result = await function(*args, **kwargs)
             return run.result
 
-        wrapper = wraps(function)(call_async if inspect.iscoroutinefunction(function) else call)
+        is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        wrapper = wraps(function)(call_async if is_async else call)
         setattr(wrapper, TOOL_ATTRIBUTE, described)
         return cast(Function, wrapper)
 

@@ -109,6 +109,28 @@ def test_a_tool_does_nothing_outside_a_session(client):
     assert client.status().spans == 0
 
 
+def test_static_and_class_methods_and_async_objects_are_tools(read):
+    class Shop:
+        @steplens.tool
+        @staticmethod
+        def doubled(n: int):
+            return 2 * n
+
+        @steplens.tool
+        @classmethod
+        def named(cls, n: int):
+            return f"{cls.__name__} {n}"
+
+        async def __call__(self, n: int):
+            return n + 1
+
+    with steplens.session("methods"):
+        results = [Shop().doubled(2), Shop().named(2), asyncio.run(steplens.tool(Shop(), name="next")(2))]
+    assert results == [4, "Shop 2", 3]
+    logged = [(each.tool_name, each.arguments, each.tool_response) for each in read("methods")]
+    assert logged == [("doubled", {"n": 2}, "4"), ("named", {"n": 2}, "Shop 2"), ("next", {"n": 2}, "3")]
+
+
 def test_concurrent_sessions_do_not_mix(read):
     async def converse(name):
         async with steplens.session(name, input=name) as session:
