@@ -47,7 +47,7 @@ def working_directly(data: Path | None) -> Settings:
 
 @commands.command()
 def delete(
-    session_ids: Annotated[list[str] | None, typer.Argument(metavar="[SESSION]...", help="Session ids.")] = None,
+    session_ids: Annotated[list[str] | None, typer.Argument(metavar="SESSION", help="Session ids.")] = None,
     project: ProjectOrDefault = None,
     version: Version = None,
     environment: str | None = None,
@@ -87,7 +87,8 @@ def delete(
         console.print(f"Sessions deleted from the project {deletion.project!r}: {deletion.sessions}.", soft_wrap=True)
         _wait_until_done(client, deletion)
     if deletion.missing:
-        raise NotFound(f"the project {deletion.project!r} has no session {', '.join(map(repr, deletion.missing))}")
+        names = ", ".join(map(repr, deletion.missing)) + (f" of the version {version!r}" if version else "")
+        raise NotFound(f"the project {deletion.project!r} has no session {names}")
 
 
 def _wait_until_done(client: Client, deletion: Deletion) -> None:

@@ -103,5 +103,5 @@ def revoke(
 ) -> None:
     """Revoke a key. The server stays locked, even if it was the last."""
     with _opened(url, data) as stored:
-        stored.revoke(id_of(key), None)
+        stored.revoke(id_of(key), None)  # a whole key stays out of URLs
     console.print("The key is revoked.")

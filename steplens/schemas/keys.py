@@ -13,7 +13,7 @@ _ID_DIGITS = 10
 
 
 def id_of(key: str) -> str:
-    return key.removeprefix(KEY_PREFIX)[:_ID_DIGITS]
+    return key.strip().removeprefix(KEY_PREFIX)[:_ID_DIGITS]
 
 
 class KeyRequest(Strict):

@@ -73,7 +73,7 @@ class Keys:
         return sorted((key for key in keys if project in (None, key.project)), key=lambda key: str(key.created_at))
 
     def revoke(self, key_id: str, project: str | None) -> ApiKey:
-        stored = self._documents.get(Key("", key_id))
+        stored = self._documents.get(Key("", id_of(key_id)))
         if not stored or project not in (None, stored.key.project):
             raise NotFound("there is no key with this id")
         stored.key.revoked_at = stored.key.revoked_at or datetime.now(UTC)

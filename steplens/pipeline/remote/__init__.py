@@ -5,4 +5,4 @@ from importlib.util import find_spec
 from steplens.schemas.errors import SteplensError
 
 if not (find_spec("dramatiq") and find_spec("redis")):
-    raise SteplensError("STEPLENS_REDIS_URL needs an extra: pip install 'steplens[workers]'")
+    raise SteplensError("scoring through Redis needs an extra: pip install 'steplens[workers]'")

@@ -62,7 +62,7 @@ def test_the_first_key_locks_the_server_for_good(tmp_path):
         assert key.startswith(f"slk_{listed['id']}") and key[-30:].encode() not in everything_in(server, key)
         assert "curly quote" in steplens("keys", "list", *url, key=f"“{key}”", status=2).stderr
         leaked = steplens(*create, "--all-projects", *url, key=key).stdout.strip()
-        steplens("keys", "revoke", leaked, *url, key=key)
+        steplens("keys", "revoke", f" {leaked}\n", *url, key=key)
         assert (status_for(server, leaked), status_for(server, key)) == (401, 200)
         steplens("keys", "revoke", listed["id"], *url, key=key)
         assert (status_for(server, key), server.http.get("/v1/status").status_code) == (401, 401)
@@ -130,6 +130,12 @@ def test_a_projects_admin_makes_keys_for_that_project_alone(locked, key_for, pro
 def test_a_setting_or_deletion_that_names_another_project_is_refused(locked, key_for, project, method, path, body):
     answer = locked.http.request(method, path, json=body, headers=bearer(key_for("admin")))
     assert answer.status_code == 403 and f"this key is for the project {project!r}" in answer.text
+
+
+def test_a_key_is_revoked_by_its_whole_text(locked, key_for):
+    key = key_for("read")
+    assert locked.http.delete(f"/v1/keys/{key}", headers=bearer(OPERATOR)).is_success
+    assert status_for(locked, key) == 401
 
 
 def test_the_operator_can_let_admins_choose_agents(locked, key_for):
