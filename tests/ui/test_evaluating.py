@@ -163,15 +163,20 @@ def test_a_session_becomes_a_case_which_can_be_deleted(page, visit, log, client)
     expect(page.get_by_text("No cases yet")).to_be_visible()
 
 
-def test_versions_are_compared_with_the_worse_cases_side_by_side(page, visit, log):
+def test_versions_are_compared_with_the_worse_cases_side_by_side(page, visit, log, client):
     log(*(good_session(f"case-{n}", version="v1", started_at="2026-03-01T10:00:00Z") for n in range(12)))
     log(*(bad_session(f"case-{n}", version="v2") for n in range(12)))
+    # The judge finds no fault, so a link must keep to the source that did.
+    until(lambda: all("judge" in each.sources for each in client.sessions()))
     visit("/compare")
     expect(page.get_by_role("heading", name="The gate fails")).to_be_visible()
     expect(page.get_by_role("row", name="Overall").locator(".interval")).to_be_visible()
     expect(page.get_by_role("heading", name="12 cases got worse")).to_be_visible()
     expect(page.locator(".worse").first.locator(".sides > div")).to_contain_text(["get_forecast", "get_climate"])
     page.get_by_role("link", name="Open the failing step").first.click()
+    expect(page.locator("#step-1")).to_contain_text("Unknown tool")
+    visit("/sessions", source="offline", verdict="bad")
+    page.locator("[data-row]").first.click()
     expect(page.locator("#step-1")).to_contain_text("Unknown tool")
 
     visit("/compare", baseline="v2", candidate="v1")
