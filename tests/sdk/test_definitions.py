@@ -21,14 +21,14 @@ class Place(BaseModel):
 
 def test_the_schema_accepts_what_the_function_does():
     def forecast(
-        place: Place,
+        place: "Place",  # noqa: UP037
         day: date,
         unit: Unit = Unit.CELSIUS,
         *,
         days: Annotated[int, Field(ge=1)] = 1,
         model_config: Literal["a", "b"] = "a",
         _link: socket.socket | None = None,
-        unknown: OnlyForTypeCheckers = None,  # noqa: F821
+        unknown: "OnlyForTypeCheckers" = None,  # noqa: F821, UP037
     ): ...
 
     tool = FunctionTool(forecast)
