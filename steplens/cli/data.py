@@ -93,7 +93,7 @@ def delete(
 
 def _wait_until_done(client: Client, deletion: Deletion) -> None:
     for polls in count():
-        if client.get(type(deletion), f"/v1/deletions/{deletion.id}").state == "done":
+        if client.get(Deletion, f"/v1/deletions/{deletion.id}").state == "done":
             return
         if polls == _SILENT_POLLS:
             errors.print("No read shows them. Erasing waits for scoring, and goes on if you stop this.", soft_wrap=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated
-lazy from urllib.parse import quote
+from urllib.parse import quote
 
 import typer
 
